@@ -5,9 +5,9 @@ import itertools
 import statistics
 import sys
 
-from benchmarks import exact, harness, labelling, sampling, separation
+from benchmarks import exact, harness, labelling, learning, sampling, separation
 
-SUITES = (exact, labelling, separation, sampling)
+SUITES = (exact, labelling, separation, sampling, learning)
 
 
 def main():

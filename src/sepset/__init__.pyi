@@ -1,3 +1,5 @@
+from .core.errors import DataError as DataError
+from .core.errors import DataWarning as DataWarning
 from .core.errors import EvidenceError as EvidenceError
 from .core.errors import FormatError as FormatError
 from .core.errors import ImpossibleEvidenceError as ImpossibleEvidenceError
@@ -15,6 +17,8 @@ from .core.factor import Joint as Joint
 from .core.nodes import CPT as CPT
 from .core.nodes import NoisyMax as NoisyMax
 from .core.nodes import NoisyOr as NoisyOr
+from .core.reports import FitReport as FitReport
+from .core.reports import GridReport as GridReport
 from .core.results import Cost as Cost
 from .core.results import Distribution as Distribution
 from .core.results import Marginals as Marginals
@@ -33,6 +37,7 @@ from .models.markov import MarkovNet as MarkovNet
 from .models.undirected_graph import FactorGraph as FactorGraph
 from .models.undirected_graph import UndirectedGraph as UndirectedGraph
 from .tasks import examples as examples
+from .tasks.classifier import BayesNetClassifier as BayesNetClassifier
 from .tasks.denoising import Denoised as Denoised
 from .tasks.denoising import denoise as denoise
 from .tasks.denoising import denoise_report as denoise_report
@@ -41,7 +46,11 @@ from .tasks.independence import canonical_markov_net as canonical_markov_net
 from .tasks.independence import independent as independent
 from .tasks.independence import minimal_dag as minimal_dag
 from .tasks.independence import minimal_graph as minimal_graph
+from .tasks.learning import arc_confidence as arc_confidence
+from .tasks.learning import learn_structure as learn_structure
+from .tasks.learning import structure_score as structure_score
 from .tasks.markov_properties import MarkovProperties as MarkovProperties
 from .tasks.markov_properties import markov_properties as markov_properties
+from .tasks.tables import read_cases as read_cases
 
 __version__: str

@@ -28,7 +28,7 @@ def add_commands(commands: Any) -> None:
         nargs="?",
         type=Path,
         metavar="OUT",
-        help="a .csv or .parquet file (default: CSV on standard output)",
+        help="a .csv, .tsv or .parquet file (default: CSV on standard output)",
     )
     parser.add_argument("-n", type=int, default=1000, help="how many samples (default: 1000)")
     parser.add_argument("--seed", type=int, help="to get the same samples again")
@@ -51,7 +51,7 @@ def sample(
 
     Example: sepset sample asia cases.csv -n 100000 -e smoke=yes
     """
-    from sepset.formats.tables import write_table
+    from sepset.cases.writing import write_table
 
     model = open_model(source)
     evidence = read_findings(model, findings, evidence_file)

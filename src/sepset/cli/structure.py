@@ -37,7 +37,7 @@ def separated(source: str, a: str, b: str, given: list[str], as_json: bool) -> N
 
     Example: sepset separated 'B -> G <- F' B F --given G
     """
-    graph = _open_graph(source)
+    graph = open_graph(source)
     found = graph.explain(_nodes(graph, [a]), _nodes(graph, [b]), _nodes(graph, given))
     steps = [
         {"node": step.node, "role": step.role, "opened_by": step.opened_by} for step in found.steps
@@ -51,7 +51,7 @@ def blanket(source: str, node: str, as_json: bool) -> None:
 
     Example: sepset blanket asia lung
     """
-    found = _open_graph(source).markov_blanket(node)
+    found = open_graph(source).markov_blanket(node)
     facts = {
         part: getattr(found, part)
         for part in ("node", "members", "parents", "children", "co_parents")
@@ -59,7 +59,7 @@ def blanket(source: str, node: str, as_json: bool) -> None:
     show(json.dumps(facts, indent=2) if as_json else str(found))
 
 
-def _open_graph(source: str) -> "Graph":
+def open_graph(source: str) -> "Graph":
     from sepset.formats import graph_text
     from sepset.models.dag import DAG
     from sepset.models.undirected_graph import UndirectedGraph

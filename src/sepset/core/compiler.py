@@ -38,8 +38,8 @@ _on_cache_miss: dict[Callable[..., Any], Callable[[], None]] = {}
 _elsewhere: dict[Callable[..., Any], subprocess.Popen[bytes]] = {}
 
 
-def register(helper: Callable[..., Any]) -> None:
-    register_jitable(**_FLAGS, forceinline=True)(helper)
+def register(helper: Callable[..., Any], inlined: bool) -> None:
+    register_jitable(**_FLAGS, forceinline=inlined)(helper)
 
 
 def compiled(

@@ -36,6 +36,14 @@ class ImpossibleEvidenceError(EvidenceError):
         self.findings = findings
 
 
+class DataError(EvidenceError):
+    """A table of cases has a cell or a column that cannot be used."""
+
+
+class DataWarning(UserWarning):
+    """Some rows or columns of a table of cases are probably not what was meant."""
+
+
 class OptionError(SepsetError, ValueError):
     """An option, such as `method` or `max_memory`, has a value that it cannot take."""
 

@@ -30,7 +30,7 @@ _seconds_left = {"always": 0.0, "never": float("inf")}.get(
     os.environ.get("SEPSET_JIT", "").lower(), _ALLOWANCE_SECONDS
 )
 seconds_compiling = 0.0  # so far in this process, which time limits do not count
-_unregistered: list[Callable[..., Any]] = []
+_unregistered: list[tuple[Callable[..., Any], bool]] = []  # and whether each is inlined
 _lock = threading.Lock()
 
 
@@ -43,7 +43,7 @@ def expect(steps: float) -> None:
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
     """Mark a function that kernels call. It stays an ordinary Python function."""
-    _unregistered.append(function)
+    _unregistered.append((function, True))
     return function
 
 
@@ -80,7 +80,7 @@ class Kernel(functools.partial[Any]):
 
         with _lock:
             while _unregistered:
-                compiler.register(_unregistered.pop())
+                compiler.register(*_unregistered.pop())
             if self.func is self.uncompiled:
                 self.point_at(compiler.compiled(self.source, args, start_others))
             seconds_compiling = before + time.perf_counter() - started
@@ -99,6 +99,13 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     wrapper.source, wrapper.uncompiled = function, wrapper.warm_up
     wrapper.point_at(wrapper.uncompiled)
     return wrapper
+
+
+def inside(other: Callable[P, R]) -> Callable[P, R]:
+    """A kernel in the form that another kernel can call."""
+    source: Callable[P, R] = other.source  # type: ignore[attr-defined]
+    _unregistered.append((source, False))
+    return source
 
 
 def compile_ahead(slow: Any, args: tuple[Any, ...], during: Any) -> None:

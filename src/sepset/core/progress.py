@@ -1,7 +1,7 @@
 """How long jobs tell a front end where they are."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 Listener = Callable[[str, float], None]
@@ -13,6 +13,12 @@ def report(stage: str, fraction: float) -> None:
     """Say that `stage` is this far done, from 0 to 1."""
     if listener := _listener.get():
         listener(stage, fraction)
+
+
+def within(start: float, end: float) -> AbstractContextManager[None]:
+    """A block whose whole work is this stretch of a larger job."""
+    outer = _listener.get()
+    return listening(outer and (lambda stage, done: outer(stage, start + done * (end - start))))
 
 
 @contextmanager

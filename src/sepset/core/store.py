@@ -65,6 +65,16 @@ class FactorStore:
         """Where each factor's table starts in the pool."""
         return self.table_starts[self.table_of]
 
+    def parents(self) -> Lists:
+        """Each scope without its last variable, where none is empty."""
+        starts, items = self.scopes
+        return Lists(starts - np.arange(len(starts)), np.delete(items, starts[1:] - 1))
+
+    def with_entries(self, entries: Floats) -> "FactorStore":
+        """The same factors with other numbers."""
+        parts = self.sizes, self.scopes, self.table_of, self.table_starts
+        return FactorStore(*parts, entries, self.is_energy)
+
     def unweighted(self) -> tuple["FactorStore", Floats | None]:
         """A store, and a weight for each factor's energies (or None), that come to this one."""
         return self, None

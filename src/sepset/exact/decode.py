@@ -39,7 +39,7 @@ def best_assignments(
             digits[store.variable_of[code]] = code - store.starts[store.variable_of[code]]
         losses, states = np.full(len(live), np.inf), np.zeros_like(digits)
         jit.expect(10 * len(live))
-        _decode(
+        decode(
             buckets, plan.operands, plan.maps, live, *plan.elimination.separators,
             plan.problem.structure.sizes, pool, weights, arena, logs,
             below, digits, states, losses,
@@ -58,7 +58,7 @@ def best_assignments(
 
 
 @jit.kernel
-def _decode(
+def decode(
     buckets: Records,
     operands: Records,
     maps: Maps,

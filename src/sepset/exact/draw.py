@@ -17,7 +17,7 @@ def draw(plan: Plan, messages: Messages, key: int, first: int, states: NDArray[n
     sizes = plan.problem.structure.sizes
     jit.expect(20 * states.size)
     pool, weights, arena, logs = messages
-    _draw(
+    draw_samples(
         plan.buckets, plan.operands, plan.maps, plan.problem.live, *plan.elimination.separators,
         sizes, pool, weights, arena, logs, key, first, states,
         np.zeros(len(sizes), np.int64), np.empty(len(weights)),
@@ -25,7 +25,7 @@ def draw(plan: Plan, messages: Messages, key: int, first: int, states: NDArray[n
 
 
 @jit.kernel
-def _draw(
+def draw_samples(
     buckets: Records,
     operands: Records,
     maps: Maps,

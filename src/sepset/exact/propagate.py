@@ -27,7 +27,7 @@ _NUMBERS = np.zeros(0)
 jit.compile_ahead(
     sweep,
     (np.zeros(0, BUCKET), np.zeros(0, OPERAND), np.zeros(0, np.uint32), NO_INTS, *[_NUMBERS] * 4,
-     False, 1.0, _NUMBERS, 0, 0, WHOLE, NO_INTS),
+     0, False, 1.0, _NUMBERS, 0, 0, WHOLE, NO_INTS),
     during=eliminate_greedily,
 )  # fmt: skip
 
@@ -38,12 +38,14 @@ def propagate(
     down: bool,
     logs: bool = False,
     at_the_top: Callable[[Messages], None] | None = None,
+    counts: bool = False,
 ) -> tuple[float, Floats, Messages]:
     """Send messages up, and then posteriors `down`. Moves to logarithms if the range needs it.
 
     Returns ln of the sum (or maximum) of the product, which is -inf for zero; the marginals by
     state code, followed by any joint table; and the numbers from which states can be chosen.
-    Those are spent on the way down, so `at_the_top` is called with them before it.
+    Those are spent on the way down, so `at_the_top` is called with them before it. With `counts`,
+    the posterior of each entry of the pool follows the marginals; no table may then be shared.
     """
     problem, buckets, cells = plan.problem, plan.buckets, plan.elimination.cells
     if cells > _TINY_CELLS:
@@ -54,7 +56,7 @@ def propagate(
     while True:
         if logs:
             pool, weights = problem.store.scaled_logs, evidence.log_weights()
-        results = np.zeros(len(weights) + plan.joint_cells)
+        results = np.zeros(len(weights) + (len(pool) if counts else plan.joint_cells))
         job = (
             buckets,
             plan.operands,
@@ -64,6 +66,7 @@ def propagate(
             weights,
             arena,
             results,
+            len(weights) * counts,
             logs,
             evidence.floor,
         )

@@ -65,6 +65,22 @@ def joint(network: Network, targets: Ints, evidence: Evidence, max_memory: float
     return table.reshape(shape)
 
 
+def expected_counts(
+    network: Network, evidence: Evidence, max_memory: float, targets: Ints | None = NO_INTS
+) -> tuple[Floats, float]:
+    """The posterior of each entry of the pool, and ln Z.
+
+    A Bayesian network has zeros for the tables that are not above the evidence or the `targets`.
+    """
+    problem = reduce_or_refuse(network, evidence, targets)
+    problem = problem._replace(wanted=problem.structure.sizes > 0)
+    plans = branches(problem, best_order(problem.structure), max_memory)
+    results, log_total = _add_up(plans, evidence, True, True)
+    if log_total == -math.inf:
+        raise impossible(network, evidence)
+    return results[len(evidence.weights) :], log_total
+
+
 def log_partition(network: Network, evidence: Evidence, max_memory: float) -> float:
     """ln of the sum, over all assignments, of the factors times the evidence's weights."""
     if network.directed and not evidence:
@@ -113,11 +129,13 @@ def _marginal_parts(network: Network, targets: Ints | None, evidence: Evidence) 
     return [(problem, improve_order(problem.structure, found)) for problem, found in parts]
 
 
-def _add_up(plans: Iterable[Plan], evidence: Evidence, down: bool) -> tuple[Floats, float]:
+def _add_up(
+    plans: Iterable[Plan], evidence: Evidence, down: bool, counts: bool = False
+) -> tuple[Floats, float]:
     """Mix the branches' results, each weighted by its share of the total."""
     mixed, log_total = evidence.weights[:0], -math.inf
     for plan in plans:
-        log_part, results = propagate(plan, evidence, down)[:2]
+        log_part, results = propagate(plan, evidence, down, counts=counts)[:2]
         if log_total == -math.inf:
             mixed, log_total = results, log_part
         elif log_part > -math.inf:

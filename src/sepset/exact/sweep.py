@@ -33,6 +33,7 @@ def sweep(
     weights: Floats,
     arena: Floats,
     results: Floats,
+    counts: int,
     logs: bool,
     least_weight: float,
     spare: Floats,
@@ -46,7 +47,8 @@ def sweep(
     For BLOCKS alone, `share` is (part, parts, piece, pieces): one part of the variable's states
     and one piece of the separator. Going up, pieces write to different cells; going down, parts
     do. Returns the ln of what was divided out of the messages: -inf if one is all zeros, and
-    OUT_OF_RANGE if one might underflow.
+    OUT_OF_RANGE if one might underflow. If `counts` is not 0, each factor's posterior is added to
+    a copy of the pool that starts there in `results`.
     """
     log_scale = 0.0
     for step in range(first, last):
@@ -85,9 +87,12 @@ def sweep(
                     if down:
                         peak = arena[at(bucket["message"] + PEAK)]
                         total = _to_posterior(block, message, peak, results, codes, states, logs)
-                        for o in range(bucket["children"], bucket["end"]):
+                        reported = bucket["factors"] if counts else bucket["children"]
+                        for o in range(reported, bucket["end"]):
                             operand = operands[at(o)]
-                            if o == bucket["joint"]:
+                            if o < bucket["children"]:
+                                target, base = results, counts + operand["base"]
+                            elif o == bucket["joint"]:
                                 target, base = results, operand["base"]
                             elif operand["posterior"]:
                                 target, base = arena, len(arena) - operand["posterior"]

@@ -29,6 +29,11 @@ def write_model(network: Network, path: str | PathLike[str]) -> None:
     write_text(path, "".join(_format_of(path).write(network)))
 
 
+def check_model_path(path: str | PathLike[str]) -> None:
+    """Refuse a name that no format has, before a long job."""
+    _format_of(path)
+
+
 def write_text(path: str | PathLike[str], text: str) -> None:
     """Write UTF-8, gzipped if the name says so."""
     data = text.encode()

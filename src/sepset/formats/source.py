@@ -2,35 +2,50 @@
 
 import gzip
 import zlib
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from sepset.core.errors import FormatError
 from sepset.core.network import Network
 from sepset.core.nodes import CPT
 from sepset.core.text import size_text
 
+if TYPE_CHECKING:
+    from bs4.dammit import UnicodeDammit
+
 MOST_BYTES = 500_000_000  # of a file, after any gzip is undone
 _GZIP_MAGIC = b"\x1f\x8b"
+
+
+@contextmanager
+def unzipped(path: str | PathLike[str]) -> Iterator[tuple[Any, BinaryIO]]:
+    """A stream of the file's content, whether it is gzipped or not, and the file beneath it."""
+    with open(path, "rb") as file:
+        try:
+            yield gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_MAGIC else file, file
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise FormatError(f"{path}: the gzip data is damaged: {error}") from None
+
+
+def decoded(data: bytes) -> "UnicodeDammit":
+    from bs4.dammit import UnicodeDammit
+
+    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
 
 
 class Source:
     """A text file, gzipped or not, with every line ending as a newline."""
 
     def __init__(self, path: str | PathLike[str]) -> None:
-        from bs4.dammit import UnicodeDammit
-
         self.path = path
-        with open(path, "rb") as file:
-            try:
-                stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_MAGIC else file
-                data = stream.read(MOST_BYTES + 1)
-            except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-                raise FormatError(f"{path}: the gzip data is damaged: {error}") from None
+        with unzipped(path) as (stream, _):
+            data = stream.read(MOST_BYTES + 1)
         if len(data) > MOST_BYTES:
             raise FormatError(f"{path}: the file is over the limit of {size_text(MOST_BYTES)}")
-        text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+        text = decoded(data).unicode_markup or ""
         self.text = text.replace("\r\n", "\n").replace("\r", "\n")
 
     def line_at(self, position: int) -> int:

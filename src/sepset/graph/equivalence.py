@@ -21,11 +21,15 @@ def compelled_parents(parents: Lists, order: Ints) -> list[set[int]]:
     `order` is topological. The method is Chickering's (1995).
     """
     above = [set(members) for members in parents.as_lists()]
-    place = order.argsort().tolist()
     compelled: list[set[int]] = [set() for _ in above]
     for node in order.tolist():
-        if above[node]:
-            last = max(above[node], key=place.__getitem__)
-            is_free = compelled[last] <= above[node] and above[node] - {last} <= above[last]
-            compelled[node] = compelled[last] if is_free else above[node]
+        compelled[node] = compelled_at(node, above, compelled)
     return compelled
+
+
+def compelled_at(node: int, above: list[set[int]], compelled: list[set[int]]) -> set[int]:
+    """The node's compelled parents, given those of its parents."""
+    for last in above[node]:
+        if above[node] - above[last] == {last} and compelled[last] <= above[node]:
+            return compelled[last]
+    return above[node]

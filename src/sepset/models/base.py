@@ -26,11 +26,12 @@ def read_targets(among: Variables, variables: Any) -> Ints:
 
 class ModelBase(ABC):
     _network: Network
+    report: Any = None  # of a fitted model, how it was fitted
 
     @classmethod
-    def _of(cls, network: Network) -> Self:
+    def _of(cls, network: Network, report: Any = None) -> Self:
         model = cls.__new__(cls)
-        model._network = network
+        model._network, model.report = network, report
         return model
 
     @property

@@ -1,7 +1,7 @@
 """Bayesian networks."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
@@ -34,6 +34,60 @@ class BayesNet(DiscreteModel):
 
     def __init__(self, nodes: Iterable[CPT | NoisyMax]) -> None:
         self._network = directed_network(nodes)
+
+    @classmethod
+    def fit(
+        cls,
+        graph: Any,
+        cases: Any,
+        *,
+        prior: float = 1.0,
+        hidden: Mapping[Any, Any] | None = None,
+        weights: Any = None,
+        states: Mapping[Any, Any] | None = None,
+        bins: Any = None,
+        keep: Any = (),
+        **schedule: Any,
+    ) -> "BayesNet":
+        """A network on `graph` with its tables learned from `cases`; see its `.report`.
+
+        Each table has a uniform Dirichlet prior worth `prior` rows; 0 gives maximum likelihood.
+        `hidden` maps each node that has no column to its states, or to their number. `weights` is
+        a column's name, or a number for each row.
+
+        A column's states are found from its cells, unless `states` declares them. One that looks
+        like an id or a measurement is refused, unless it is in `keep` or cut into ranges by `bins`:
+        a number of ranges for all measurements, or a dict with a number or the cuts for a column.
+
+        Gaps and hidden nodes are fitted by EM, which takes `restarts` (5 if a node is hidden),
+        `seed` (0), `max_iterations` (1000) and `tolerance` (a gain of 1e-9 per row).
+
+        >>> cases = {"rain": ["no", "no", "yes", "No"], "wet": ["no", "yes", "yes", "no"]}
+        >>> ss.BayesNet.fit("rain -> wet", cases, prior=0).node("rain").table
+        array([0.75, 0.25])
+        """
+        from sepset.models import fitting
+
+        reading = fitting.Reading(weights, states, bins, keep)
+        options = hidden, prior, fitting.schedule_of(**schedule)
+        return cls._of(*fitting.fit_directed(graph, cases, reading, *options))
+
+    def refit(
+        self, cases: Any, *, prior: float = 1.0, weights: Any = None, **schedule: Any
+    ) -> "BayesNet":
+        """This network's structure and states, with tables learned anew as by `fit`.
+
+        A variable without a column is hidden, and EM starts from its present tables. Noisy nodes
+        stay noisy.
+
+        >>> car = ss.examples.fuel_gauge()
+        >>> car.refit(car.sample(10_000, seed=0)).node("B").table.round(1)
+        array([0.1, 0.9])
+        """
+        from sepset.models import fitting
+
+        options = weights, prior, fitting.schedule_of(**schedule)
+        return self._of(*fitting.refit_directed(self, cases, *options))
 
     @cached_property
     def graph(self) -> DAG:

@@ -187,6 +187,19 @@ class DAG(Graph):
         """
         return self.cpdag() == DAG(other).cpdag()
 
+    def distance(self, other: Any) -> int:
+        """The structural Hamming distance: how many pairs the two classes join differently.
+
+        >>> chain = ss.DAG("a -> b -> c")
+        >>> chain.distance("a <- b <- c"), chain.distance("a -> b <- c")
+        (0, 2)
+        """
+        ours, theirs = (
+            {*each.arcs, *map(frozenset, each.undirected)}
+            for each in (self.cpdag(), other if isinstance(other, CPDAG) else DAG(other).cpdag())
+        )
+        return len({frozenset(edge) for edge in ours ^ theirs})
+
     def do(self, nodes: Any) -> "DAG":
         """The graph after an intervention on these nodes: the arcs into them are cut."""
         return self._without_arcs(1, self._names.select(nodes))

@@ -19,6 +19,7 @@ from sepset.core.results import Cost, Marginals
 from sepset.exact import sums
 from sepset.formats import uai, write_model, write_text
 from sepset.models.sampled import SamplingQuestions
+from sepset.models.scoring import ScoringQuestions
 from sepset.models.structural import StructuralQuestions
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 _CANNOT_STOP = "an exact answer cannot stop early; use time_limit with method='auto'"
 
 
-class DiscreteModel(StructuralQuestions, SamplingQuestions):
+class DiscreteModel(StructuralQuestions, SamplingQuestions, ScoringQuestions):
     """An immutable model over variables with finitely many states.
 
     In every question, `variables` is one name or several, and `evidence` maps names to findings.

@@ -120,6 +120,49 @@ class GridMRF(DiscreteModel):
         observed, alike = grid_inputs.as_bits(noisy), -np.outer(spins, spins)
         return cls.from_observations(observed, costs, alike, beta, neighbours=neighbours, mask=mask)
 
+    @classmethod
+    def fit(
+        cls,
+        labels: ArrayLike,
+        *,
+        noise: bool | float = False,
+        label_count: int | None = None,
+        neighbours: int | None = None,
+        mask: ArrayLike | None = None,
+        seed: Any = 0,
+    ) -> Self:
+        """The Ising or Potts field that a grid of `labels` comes from; see its `.report`.
+
+        Cells that were not surveyed are -1, NaN or masked. `noise` is the share of labels that are
+        wrong, or True to estimate it. The model has no data term: give it a survey as evidence.
+
+        >>> survey = np.where(np.eye(8), -1, np.arange(8) > 3)
+        >>> ss.GridMRF.fit(survey).marginals(evidence=survey).probs[7, 7].round(1)
+        array([0., 1.])
+        """
+        from sepset.models.grid_fitting import fit_grid
+
+        lattice = Lattice.of(np.shape(labels), neighbours)
+        inside = grid_inputs.read_mask(mask, lattice)
+        report = fit_grid(labels, label_count, lattice, inside, noise, seed)
+        alike, rows = 1 - np.eye(len(report.field)), np.zeros(lattice.shape, np.uint8)
+        model = cls.from_observations(
+            rows, [report.field], 2 * report.beta * alike, neighbours=neighbours, mask=mask
+        )
+        model.report = report
+        return model
+
+    def refit(self, labels: ArrayLike, *, noise: bool | float = False, seed: Any = 0) -> Self:
+        """`fit`, with this grid's number of labels, neighbours and mask."""
+        return self.fit(
+            labels,
+            noise=noise,
+            label_count=self._field.label_count,
+            neighbours=2 * len(self.directions),
+            mask=self._cells.mask,
+            seed=seed,
+        )
+
     @staticmethod
     def contrast_weights(
         image: ArrayLike,

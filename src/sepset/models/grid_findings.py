@@ -123,7 +123,7 @@ class Cells:
 
     def _read(self, findings: Any, what: str) -> tuple[Labelling, dict[int, NDArray[Any]]]:
         if not isinstance(findings, Mapping):
-            return self._read_array(findings, what), {}
+            return self.read_array(findings, what), {}
         labels, likelihoods = np.full(self.lattice.size, OUTSIDE, np.int32), {}
         for name, finding in findings.items():
             if isinstance(found := read_finding(name, self.labels, finding), int):
@@ -132,7 +132,7 @@ class Cells:
                 likelihoods[self.number(name)] = found
         return labels, likelihoods
 
-    def _read_array(self, findings: Any, what: str) -> Labelling:
+    def read_array(self, findings: Any, what: str) -> Labelling:
         try:
             values = np.asarray(findings)
         except ValueError:

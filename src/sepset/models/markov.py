@@ -35,6 +35,60 @@ class MarkovNet(DiscreteModel):
     ) -> None:
         self._network = undirected_network(states, factors)
 
+    @classmethod
+    def fit(
+        cls,
+        graph: Any,
+        cases: Any,
+        *,
+        tied: Any = False,
+        method: str = "auto",
+        prior: float = 1.0,
+        hidden: Mapping[Any, Any] | None = None,
+        weights: Any = None,
+        states: Mapping[Any, Any] | None = None,
+        bins: Any = None,
+        keep: Any = (),
+        **schedule: Any,
+    ) -> "MarkovNet":
+        """A field learned from `cases`, with a factor on each maximal clique of `graph`.
+
+        `graph` may also be a list of scopes. `tied` lists groups of scopes that share one table, or
+        is True to tie all factors on the same states. `method` is "likelihood", "pseudolikelihood"
+        or "auto", which takes the first where exact inference is quick. Each energy has a Gaussian
+        prior of variance 100 / `prior`. The other options are those of `BayesNet.fit`.
+
+        >>> cases = ss.examples.z18().sample(20_000, seed=0)
+        >>> ss.MarkovNet.fit("x1 - x2 - x3", cases, tied=True).joint(["x1", "x2"]).probs.round(1)
+        array([[0.2, 0.3],
+               [0.3, 0.2]])
+        """
+        from sepset.models import fitting
+
+        reading = fitting.Reading(weights, states, bins, keep)
+        options = hidden, tied, method, prior, fitting.schedule_of(**schedule)
+        return cls._of(*fitting.fit_undirected(graph, cases, reading, *options))
+
+    def refit(
+        self,
+        cases: Any,
+        *,
+        method: str = "auto",
+        prior: float = 1.0,
+        weights: Any = None,
+        **schedule: Any,
+    ) -> "MarkovNet":
+        """These factors, learned anew as by `fit`. Shared tables stay shared, and zeros stay zeros.
+
+        >>> chain = ss.examples.z18()
+        >>> chain.refit(chain.sample(100, seed=0)).report.method
+        'likelihood'
+        """
+        from sepset.models import fitting
+
+        options = weights, method, prior, fitting.schedule_of(**schedule)
+        return self._of(*fitting.refit_undirected(self._network, cases, *options))
+
     @property
     def factors(self) -> tuple[Factor, ...]:
         """Copies of the factors, one object each, with the model's states."""

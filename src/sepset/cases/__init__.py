@@ -1,0 +1,1 @@
+"""Tables of cases: files and frames, to and from core records."""
