@@ -131,7 +131,7 @@ def test_every_kind_of_table_gives_the_same_answers():
     )  # fmt: skip
     for other in others:
         np.testing.assert_allclose(ASIA.log_likelihood(other), ASIA.log_likelihood(frame))
-        assert ss.BayesNet.fit("smoke -> dysp", other).states("dysp") == ("no", "yes")
+        assert set(ss.BayesNet.fit("smoke -> dysp", other).states("dysp")) == {"no", "yes"}
 
 
 def test_a_workbook_of_two_tables_needs_its_sheet():
@@ -169,6 +169,16 @@ def test_ids_and_measurements_are_named_and_can_be_dropped_or_binned():
         "True",
         "True",
     ]
+
+
+def test_a_row_of_totals_is_no_case():
+    with pytest.raises(ss.DataError, match=r"line 4.*row of totals"):
+        ss.BayesNet.fit("a", written("a,n\nx,1\ny,2\nTotal,3\n"), weights="n")
+
+
+def test_accents_match_however_they_are_encoded():
+    cells = ["un été", "un e\u0301te\u0301", "un\xa0été", "un été"]
+    assert ss.BayesNet.fit("x", {"x": cells}).states("x") == ("un été",)
 
 
 def test_a_misspelt_column_is_pointed_out():

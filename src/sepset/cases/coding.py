@@ -61,6 +61,8 @@ def code_column(column: Column, states: Labels, out: States, strict: bool = True
     elif (row := column.first_with(positions == _UNKNOWN)) is not None:
         value = column.values[column.codes[row] :][:1].tolist()[0]
         cause = f"there is no state {value!r}; the states are {listed(states.values)}"
+        if all(map(is_interval, states.values)):
+            cause = f"{value!r} is not a number in {listed(states.values)}"
         raise column.error(row, cause)
     column.mapped(positions.astype(np.int16), GAP, out)
 

@@ -20,11 +20,13 @@ from sepset.cases.table import Table
 from sepset.core import progress
 from sepset.core.errors import FormatError
 from sepset.core.labels import Labels
+from sepset.core.threads import in_parallel
 from sepset.formats.source import decoded, unzipped
 
 _DELIMITERS = ",;\t|"
 _HEAD_BYTES = 1 << 21
 _BLOCK_BYTES = 1 << 22  # also the limit on one row
+_BLOCKS_PER_BATCH = 4
 _MOST_COLUMNS = 100_000
 
 
@@ -37,9 +39,10 @@ class _Layout(NamedTuple):
     spaced: bool  # whether a space comes between a delimiter and a quote
 
 
-def read_batches(path: str, variables: Labels | None) -> Iterator[Table]:
+def read_batches(path: str, variables: Labels | None, whole: bool) -> Iterator[Table]:
     layout, first = _layout(path, variables), 0
-    for batch in _batches(layout):
+    for parts in [_batches(layout)] if whole else ([each] for each in _batches(layout)):
+        batch = pa.concat_tables(parts).unify_dictionaries().combine_chunks()
         columns = dict(enumerate(map(partial(_labels, layout), batch.columns)))
         frame = pd.DataFrame(columns, pd.RangeIndex(first, first + len(batch)), copy=False)
         frame.columns = pd.Index(layout.names)
@@ -112,19 +115,22 @@ def _batches(layout: _Layout) -> Iterator[Any]:
         arrow_csv.ParseOptions(delimiter=layout.delimiter, newlines_in_values=True),
         arrow_csv.ConvertOptions(column_types=dict.fromkeys(numbered, kind), check_utf8=False),
     )
-    any_rows = False
-    for block in _blocks(layout):
+
+    def parsed(number: int) -> Any:
         try:
             try:
-                table = arrow_csv.read_csv(pa.py_buffer(block.encode()), *options)
+                return arrow_csv.read_csv(pa.py_buffer(group[number].encode()), *options)
             except pa.ArrowInvalid:
-                table = arrow_csv.read_csv(pa.py_buffer(_squared(layout, block)), *options)
+                return arrow_csv.read_csv(pa.py_buffer(_squared(layout, group[number])), *options)
         except pa.ArrowInvalid as error:
             raise FormatError(f"{layout.path}: this does not read as CSV: {error}") from None
-        any_rows = True
-        yield table.unify_dictionaries().combine_chunks()
-    if not any_rows:
+
+    blocks = _blocks(layout)
+    if not (group := list(itertools.islice(blocks, _BLOCKS_PER_BATCH))):
         yield pa.schema(dict.fromkeys(numbered, kind)).empty_table()
+    while group:
+        yield pa.concat_tables(in_parallel(parsed, len(group)))
+        group = list(itertools.islice(blocks, _BLOCKS_PER_BATCH))
 
 
 def _blocks(layout: _Layout) -> Iterator[str]:
@@ -160,7 +166,7 @@ def _blocks(layout: _Layout) -> Iterator[str]:
 def _last_row_end(block: str) -> int:
     """A line ends a row if an even number of quotes come before it, or no field opens with one."""
     end = max(block.rfind("\n"), block.rfind("\r")) + 1
-    if block.count('"', 0, end) % 2 == 0:
+    if '"' not in block or block.count('"', 0, end) % 2 == 0:
         return end
     quoted = re.compile(r'(?:^|(?<=[,;\t|\r\n]))"(?:[^"]++|"")*+("?)')
     last = next((m for m in quoted.finditer(block, 0, end) if not m[1]), None)

@@ -8,9 +8,11 @@ from sepset.cases import survey
 from sepset.cases.partitions import DaskPartitions, Partitions
 from sepset.cases.table import Table
 from sepset.core.errors import DataError, OptionError
-from sepset.core.labels import Labels, listed
+from sepset.core.labels import Labels, folded, listed
 from sepset.core.options import check_count
 from sepset.core.variables import Variables
+
+_TOTALS = ("total", "totals", "sum", "grand total")
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,7 @@ def named_variables(
 def _states(
     pieces: Partitions, table: Table, reading: Reading, positions: list[int]
 ) -> dict[int, Any]:
+    _refuse_totals(table)
     given = {table.find(n, "states"): s for n, s in _mapping(reading.states, "states").items()}
     kept = {table.find(name, "keep") for name in several(reading.keep)}
     by_column = reading.bins if isinstance(reading.bins, Mapping) else {}
@@ -105,6 +108,14 @@ def _states(
         elif name != "" or not survey.is_empty(tally):
             given[position] = survey.states_of(name, tally, position in kept)
     return {position: given[position] for position in positions if position in given}
+
+
+def _refuse_totals(table: Table) -> None:
+    """A spreadsheet's last row of totals would pass for a case with a state of its own."""
+    for column in table.columns[:3] if table.is_text and len(table) > 1 else ():
+        last = column.cells[-1]
+        if folded(last).rstrip(":") in _TOTALS and (column.codes == column.codes[-1]).sum() == 1:
+            raise column.error(len(table) - 1, f"{last!r} marks a row of totals; remove that row")
 
 
 def _mapping(option: Any, name: str) -> Mapping[Any, Any]:

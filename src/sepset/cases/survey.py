@@ -16,6 +16,7 @@ from sepset.cases.intervals import bin_names
 from sepset.cases.table import Table
 from sepset.core.arrays import Floats
 from sepset.core.errors import DataError
+from sepset.core.labels import folded
 from sepset.core.text import brief
 
 MOST_NUMBERS = 20  # different ones in a column that is not a measurement
@@ -56,7 +57,7 @@ def tallies(table: Table, positions: list[int], weights: Any, counted: bool) -> 
             values, None, len(table), column.is_declared and not table.is_text
         )
         is_few = len(values) < _FEWEST_TELLING_ROWS
-        if counted or not is_few or len(set(map(_key, tally.labels))) < len(values):
+        if counted or not is_few or len(set(map(folded, tally.labels))) < len(values):
             cells = np.add(column.codes, 1, dtype=int)
             tally.weights = np.bincount(cells, by_row, len(values) + 1)[1:].astype(float)
     return found
@@ -84,7 +85,7 @@ def _spellings(tally: Tally) -> list[Hashable]:
     weights = np.ones(len(tally.values)) if tally.weights is None else tally.weights
     for value, weight in zip(tally.labels, weights.tolist(), strict=True):
         if not is_gap(value):
-            groups[_key(value)][value.strip() if isinstance(value, str) else value] += weight
+            groups[folded(value)][value.strip() if isinstance(value, str) else value] += weight
     return [max(sorted(group, key=str), key=group.__getitem__) for group in groups.values()]
 
 
@@ -135,7 +136,7 @@ def _is_numerous(tally: Tally) -> bool:
     if len(tally.values) < _FEWEST_TELLING_ROWS or len(tally.values) > 20 * MOST_LABELS:
         return len(tally.values) > MOST_LABELS
     assert tally.weights is not None
-    count = len(set(map(_key, tally.values[tally.weights > 0].tolist())))
+    count = len(set(map(folded, tally.values[tally.weights > 0].tolist())))
     cells = (
         max(tally.rows / 2, tally.weights.sum()) if not (tally.weights % 1).any() else tally.rows
     )
@@ -143,11 +144,7 @@ def _is_numerous(tally: Tally) -> bool:
     return count > MOST_LABELS or (count >= _FEWEST_TELLING_ROWS and count > share * cells)
 
 
-def _key(value: Any) -> str:
-    return str(value).strip().casefold()
-
-
 def _natural(value: Any) -> list[Any]:
     """So that "x2" comes before "x10"."""
-    parts = re.split(r"(\d{1,30})", _key(value))
+    parts = re.split(r"(\d{1,30})", folded(value))
     return [int(part) if i % 2 else part for i, part in enumerate(parts)]

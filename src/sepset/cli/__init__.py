@@ -25,6 +25,7 @@ def main(arguments: list[str] | None = None) -> NoReturn:
     run, options = _parse(sys.argv[1:] if arguments is None else arguments)
     try:
         with showing_progress(), warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_: remark(f"warning: {message}")
             run(**options)
     except KeyboardInterrupt:

@@ -1,5 +1,6 @@
 """Names and states are labels, never positions. This is the one place that matches them."""
 
+import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any
@@ -115,8 +116,14 @@ def listed(values: Sequence[Any]) -> str:
     return f"{text} and {rest:,} more" if rest > 0 else text
 
 
+def folded(value: Any) -> str:
+    """What the spellings of one label have in common."""
+    text = str(value).strip().casefold()
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
 def _texts(value: Any) -> set[str]:
-    texts = {str(value).strip().casefold()}
+    texts = {folded(value)}
     if isinstance(value, float | np.floating) and float(value).is_integer():
         texts.add(str(int(value)))
     return texts

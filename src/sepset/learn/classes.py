@@ -24,6 +24,7 @@ def search_classes(scorer: Scorer, limits: Limits, families: Sequence[Parents]) 
     search = _Search(scorer, limits, families)
     while search.improve():
         pass
+    search.orient_by_number()
     return [tuple(sorted(parents)) for parents in search.above]
 
 
@@ -71,6 +72,13 @@ class _Search:
             progress.report("Searching", made / (made + len(self.above)))
         return made > 0
 
+    def orient_by_number(self) -> None:
+        """Choose the class's DAG by the nodes' numbers alone, and not by the way to it."""
+        done: set[int] = set()
+        for node, beside in enumerate(self.beside):
+            if beside and node not in done:
+                done |= self._orient([node])
+
     def _enqueue(self, nodes: Iterable[int]) -> None:
         views = []
         for node in nodes:
@@ -107,7 +115,7 @@ class _Search:
             found |= fresh
         return found.difference(clique)
 
-    def _orient(self, firsts: list[int]) -> None:
+    def _orient(self, firsts: list[int]) -> set[int]:
         """Direct the undirected edges around these nodes, by maximum cardinality search."""
         done: set[int] = set()
         waiting = [(place - 2 * len(self.above), node) for place, node in enumerate(firsts)]
@@ -118,6 +126,7 @@ class _Search:
                 done.add(node)
                 for other in self.beside[node] - done:
                     heapq.heappush(waiting, (-len(self.beside[other] & done), other))
+        return done
 
     def _set_parents(self, node: int, parents: set[int]) -> None:
         for parent in parents ^ self.above[node]:

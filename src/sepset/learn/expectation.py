@@ -31,7 +31,7 @@ class Expectations:
         self.is_complete = self.rows == self.complete_rows
         self._prepared: Partitions | None = None
         if not self.weight or self.hidden.all():
-            raise DataError("the table has no cases to learn from")
+            raise DataError("the table has no cases to learn from, or every weight is zero")
 
     def under(self, network: Network) -> tuple[Floats, float]:
         """The expected count of each entry, and the sum of the cases' log totals."""

@@ -45,7 +45,9 @@ def skeleton(scorer: Scorer, limits: Limits, alpha: float) -> tuple[Bools, Separ
             return []
         choices = itertools.islice(itertools.combinations(around.tolist(), size), _MOST_SETS)
         sets = [tuple(sorted(choice)) for choice in choices]
-        results: Floats = np.array([scorer.fits(node, given) for given in sets])[:, :, around]
+        results: Floats = np.array([scorer.fits(node, given, around) for given in sets])[
+            :, :, around
+        ]
         gains, freedoms = results[:, 0], results[:, 1]
         if not size:
             strengths[node, around] = gains[0]

@@ -32,10 +32,13 @@ class Scorer(ABC):
         self._known: dict[tuple[int, Parents], Floats] = {}
 
     @abstractmethod
-    def fits(self, child: int, parents: Parents) -> tuple[Floats, Floats]:
+    def fits(
+        self, child: int, parents: Parents, among: Ints | None = None
+    ) -> tuple[Floats, Floats]:
         """The change in fit, and in free parameters, from adding or removing each other variable.
 
         The child's own place has the family's whole fit and parameters. -inf bars a change.
+        Only additions from `among` need be right, if that is given.
         """
 
     def gains(self, child: int, parents: Parents) -> Floats:
@@ -62,11 +65,14 @@ class TableScorer(Scorer):
         self.counter = Counter(cases, sizes)
         self.count, self.total = len(sizes), self.counter.total
         self._prior, self._sizes = float(prior) * (score == "bdeu"), sizes.tolist()
+        self._all = np.arange(len(sizes))
         self._most_cells = _MOST_COUNTS // self.counter.width
         self.is_slow = self.counter.cases.rows * self.counter.width > _SLOW_BYTES
         super().__init__(score)
 
-    def fits(self, child: int, parents: Parents) -> tuple[Floats, Floats]:
+    def fits(
+        self, child: int, parents: Parents, among: Ints | None = None
+    ) -> tuple[Floats, Floats]:
         counter, members = self.counter, (*parents, child)
         cells = math.prod([self._sizes[v] for v in members])
         if cells > self._most_cells:
@@ -74,7 +80,8 @@ class TableScorer(Scorer):
         fits, parameters = np.empty(self.count), np.empty(self.count)
         _fits(
             counter.crossed(members, cells), counter.sizes, counter.starts, counter.has_gaps,
-            np.array(members), self._prior, self._most_cells, np.empty((2, self._sizes[child])),
+            np.array(members), self._all if among is None else among, self._prior,
+            self._most_cells, np.empty((2, self._sizes[child])),
             fits, parameters,
         )  # fmt: skip
         return fits, parameters
@@ -87,6 +94,7 @@ def _fits(
     starts: Ints,
     has_gaps: Bools,
     members: Ints,
+    among: Ints,
     prior: float,
     most_cells: int,
     spare: Floats,
@@ -108,7 +116,7 @@ def _fits(
             continue
         base = _fit(row, prior / cells)
         own += base
-        for v in range(len(sizes)):
+        for v in among:
             for y in range(size):
                 rest[y] = table[at(first + y), 0]
                 if has_gaps[v]:

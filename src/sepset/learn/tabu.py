@@ -27,12 +27,13 @@ def tabu_search(
         before = climber.score
         climber.restore(limits.imposed_on(search_classes(scorer, limits, best)))
         climber.climb()
-        if climber.score < before:
+        if climber.score < before - _PROGRESS:
             climber.restore(best)
+        settled = list(climber.families)
         _undo_each_arc(climber, tried)
         _wander(climber)
         if climber.score < before + _PROGRESS:
-            return climber.families
+            return settled
         best = list(climber.families)
 
 

@@ -15,7 +15,7 @@ from sepset.core import progress
 from sepset.core.arrays import Bools, Lists
 from sepset.core.cases import Cases, stacked
 from sepset.core.errors import DataError, ModelError, OptionError, TooLargeError
-from sepset.core.labels import Labels
+from sepset.core.labels import Labels, folded
 from sepset.core.options import check_choice, check_count
 from sepset.core.random import generator
 from sepset.core.threads import in_parallel
@@ -172,7 +172,7 @@ class _Job:
 
 
 def _name_key(name: Hashable) -> tuple[str, str]:
-    return str(name).strip().casefold(), repr(name)
+    return folded(name), repr(name)
 
 
 def _ends(families: Sequence[Parents]) -> Any:
