@@ -1,3 +1,7 @@
+from .core.continuous import Categorical as Categorical
+from .core.continuous import Dirichlet as Dirichlet
+from .core.continuous import LinearGaussian as LinearGaussian
+from .core.continuous import Plate as Plate
 from .core.errors import DataError as DataError
 from .core.errors import DataWarning as DataWarning
 from .core.errors import EvidenceError as EvidenceError
@@ -17,6 +21,13 @@ from .core.factor import Joint as Joint
 from .core.nodes import CPT as CPT
 from .core.nodes import NoisyMax as NoisyMax
 from .core.nodes import NoisyOr as NoisyOr
+from .core.nodes import PerCopy as PerCopy
+from .core.nodes import PerState as PerState
+from .core.nodes import Previous as Previous
+from .core.normals import Distributions as Distributions
+from .core.normals import JointNormal as JointNormal
+from .core.normals import Moments as Moments
+from .core.normals import NodeMarginals as NodeMarginals
 from .core.reports import FitReport as FitReport
 from .core.reports import GridReport as GridReport
 from .core.results import Cost as Cost
@@ -29,8 +40,11 @@ from .core.statements import JunctionTree as JunctionTree
 from .core.statements import Separation as Separation
 from .core.statements import Verdict as Verdict
 from .models.bayes import BayesNet as BayesNet
+from .models.chain import Chain as Chain
 from .models.dag import CPDAG as CPDAG
 from .models.dag import DAG as DAG
+from .models.gaussian import GaussianNet as GaussianNet
+from .models.gaussian_field import GaussianField as GaussianField
 from .models.grid import GridMRF as GridMRF
 from .models.loading import load as load
 from .models.markov import MarkovNet as MarkovNet
@@ -51,6 +65,7 @@ from .tasks.learning import learn_structure as learn_structure
 from .tasks.learning import structure_score as structure_score
 from .tasks.markov_properties import MarkovProperties as MarkovProperties
 from .tasks.markov_properties import markov_properties as markov_properties
+from .tasks.ppca import PPCA as PPCA
 from .tasks.tables import read_cases as read_cases
 
 __version__: str

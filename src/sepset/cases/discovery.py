@@ -4,7 +4,10 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from sepset.cases import survey
+from sepset.cases.column import all_numbers
 from sepset.cases.partitions import DaskPartitions, Partitions
 from sepset.cases.table import Table
 from sepset.core.errors import DataError, OptionError
@@ -12,6 +15,7 @@ from sepset.core.labels import Labels, folded, listed
 from sepset.core.options import check_count
 from sepset.core.variables import Variables
 
+_TELLING_ROWS = 2000
 _TOTALS = ("total", "totals", "sum", "grand total")
 
 
@@ -39,9 +43,67 @@ def several(names: Any) -> list[Any]:
     return [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)
 
 
-def all_variables(pieces: Partitions, table: Table, reading: Reading) -> Variables:
+def continuous_columns(
+    pieces: Partitions,
+    table: Table,
+    positions: list[int],
+    reading: Reading,
+    continuous: bool | None,
+) -> list[int]:
+    """The columns of numbers whose states no option declares, if they are to be `continuous`.
+
+    By default they are if every column is a measurement, and none counts the rows.
+    """
+    usual, by_column = _bins(reading)
+    declared = {*_mapping(reading.states, "states"), *several(reading.keep), *by_column}
+    taken = Labels(list(declared), "the options")
+    positions = [p for p in positions if not table.columns[p].is_padding()]
+    numeric = [
+        p for p in positions if taken.find(table.names[p]) is None and _has_numbers(table, p)
+    ]
+    if continuous is not None or not numeric:
+        return numeric if continuous else []
+    if usual is not None or numeric != positions:
+        return []
+    is_measured = pieces.gathered(_are_measured, numeric)
+    return numeric if any(is_measured) else []
+
+
+def _has_numbers(table: Table, position: int) -> bool:
+    column = table.columns[position]
+    if column.cells.dtype.kind != "O" or (column.is_declared and not table.is_text):
+        return column.cells.dtype.kind in "iuf"
+    if all_numbers(column.values) is not None:
+        return True
+    return len(column.values) > survey.MOST_NUMBERS and survey.is_measurement(
+        survey.tallies(table, [position], None, True)[0]
+    )
+
+
+def _are_measured(table: Table, positions: list[int]) -> bool:
+    _refuse_totals(table)
+    head = Table(table.frame.iloc[:_TELLING_ROWS], table.place, table.is_text)
+    for position in positions:
+        if not survey.is_measurement(survey.tallies(head, [position], None, True)[0]):
+            return False
+        numbers = head.columns[position].numbers()
+        if (np.diff(np.sort(numbers)) == 1).all():
+            return False
+    return True
+
+
+def _bins(reading: Reading) -> tuple[Any, dict[Any, Any]]:
+    """The wish for all measurements, and those for single columns."""
+    if not isinstance(reading.bins, Mapping):
+        return reading.bins, {}
+    return reading.bins.get(...), {name: w for name, w in reading.bins.items() if name is not ...}
+
+
+def all_variables(
+    pieces: Partitions, table: Table, reading: Reading, positions: list[int] | None = None
+) -> Variables:
     """A variable for each column but those that are dropped, or have neither name nor values."""
-    positions = reading.positions(table)
+    positions = reading.positions(table) if positions is None else positions
     found = _states(pieces, table, reading, positions)
     names = [table.names[position] for position in found]
     if not names:
@@ -61,7 +123,7 @@ def named_variables(
     pieces: Partitions, table: Table, reading: Reading, names: Labels, hidden: Any = None
 ) -> Variables:
     """Each of `names` needs a column, unless it is `hidden` with its states or their number."""
-    columns = table.match(names)
+    columns = table.match(names, at_least_one=False)
     declared = {}
     for name, states in _mapping(hidden, "hidden").items():
         if (variable := names.variable(name)) in columns:
@@ -92,9 +154,8 @@ def _states(
     _refuse_totals(table)
     given = {table.find(n, "states"): s for n, s in _mapping(reading.states, "states").items()}
     kept = {table.find(name, "keep") for name in several(reading.keep)}
-    by_column = reading.bins if isinstance(reading.bins, Mapping) else {}
-    bins = {table.find(name, "bins"): wish for name, wish in by_column.items() if name is not ...}
-    usual = by_column.get(...) if isinstance(reading.bins, Mapping) else reading.bins
+    usual, by_column = _bins(reading)
+    bins = {table.find(name, "bins"): wish for name, wish in by_column.items()}
     open_ones = [position for position in positions if position not in given]
     counted = bool(bins) or isinstance(pieces, DaskPartitions)
     tallies = pieces.total(survey.tallies, open_ones, reading.weights, counted)

@@ -107,6 +107,7 @@ def is_measurement(tally: Tally) -> bool:
 def why_no_variable(name: Hashable, tally: Tally) -> str | None:
     if is_measurement(tally):
         advice = f"a measurement or an id: cut it into ranges with bins={{{name!r}: 4}} (--bins), "
+        advice += "make it Gaussian with continuous=True (--continuous) or GaussianNet.fit, "
     elif _is_numerous(tally):
         advice = "an id or free text: "
     else:

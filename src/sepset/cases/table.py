@@ -50,7 +50,7 @@ class Table:
             )
         return found[0]
 
-    def match(self, variables: Labels) -> dict[int, int]:
+    def match(self, variables: Labels, at_least_one: bool = True) -> dict[int, int]:
         """The column of each variable that has one, both by position. Exact names go first."""
         found: dict[int, int] = {}
         for position, name in enumerate(self.names):
@@ -63,7 +63,7 @@ class Table:
                 if other == own:
                     continue
             found[variable] = position
-        if self.names and not found:
+        if at_least_one and self.names and not found:
             raise DataError(
                 f"no column is named after a variable: the columns are {listed(self.names)}, "
                 f"and the variables are {listed(variables.values)}"

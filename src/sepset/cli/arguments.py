@@ -1,17 +1,19 @@
 """Arguments that subcommands share, and how their text is read."""
 
 import inspect
+import math
 import re
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sepset.core.errors import EvidenceError, FormatError, OptionError
 from sepset.core.labels import Labels
-from sepset.models.bayes import BayesNet
+from sepset.core.text import counted
 from sepset.models.loading import load
-from sepset.models.markov import MarkovNet
 from sepset.tasks.examples import BY_NAME
 
 _EXAMPLES = ", ".join(BY_NAME)
@@ -45,7 +47,7 @@ def add_findings(parser: ArgumentParser) -> None:
         dest="findings",
         action="append",
         metavar="FINDING",
-        help="a state, G=empty; allowed states, 'G=low|empty'; or a likelihood, "
+        help="a state, G=empty; a number, x=1.5; allowed states, 'G=low|empty'; or a likelihood, "
         "G=empty:0.9,full:0.2; may be repeated",
     )
     parser.add_argument("--evidence-file", type=Path, metavar="FILE", help="a UAI .evid file")
@@ -78,7 +80,7 @@ def _example_name(name: str) -> str:
     return re.sub("[- ]", "_", name.lower())
 
 
-def open_model(name: str) -> BayesNet | MarkovNet:
+def open_model(name: str) -> Any:
     """The model in a file, or the example of that name."""
     if Path(name).suffix:
         return load(name)
@@ -96,10 +98,10 @@ def read_size(text: str) -> float:
     return float(match[1]) * (1024 if match[3] else 1000) ** power
 
 
-def read_findings(
-    model: BayesNet | MarkovNet, texts: list[str] | None, file: Path | None
-) -> dict[Any, Any]:
+def read_findings(model: Any, texts: list[str] | None, file: Path | None) -> dict[Any, Any]:
     """The findings in an `.evid` file and in `-e` options, under the model's own labels."""
+    if file and not hasattr(model, "load_evidence"):
+        raise OptionError("an .evid file holds the states of a discrete model only")
     findings: dict[Any, Any] = model.load_evidence(file) if file else {}
     names = Labels(model.variables, "the variables")
     for text in texts or ():
@@ -108,11 +110,28 @@ def read_findings(
         if not cuts:
             raise EvidenceError(f"a finding is written VARIABLE=STATE, not {text!r}")
         cut = next((at for at in cuts if names.find(text[:at]) is not None), cuts[0])
-        name = names.values[names.variable(text[:cut])]
-        finding = _finding(name, Labels(model.states(name), "the states"), text[cut + 1 :])
+        name, finding = _named_finding(model, names, text[:cut], text[cut + 1 :])
         if findings.setdefault(name, finding) != finding:
             raise EvidenceError(f"{name!r} is given two different findings")
     return findings
+
+
+def _named_finding(model: Any, names: Labels, label: str, text: str) -> tuple[Any, Any]:
+    """For a vector or a plate, the finding is a list with commas, and ? for a gap."""
+    if not hasattr(model, "shape"):
+        name = names.values[names.variable(label)]
+        return name, _finding(name, Labels(model.states(name), "the states"), text)
+    from sepset.models.gaussian_findings import locate
+
+    node, index = locate(names, label)
+    name = names.values[node]
+    key, shape = (name, *index) if index else name, model.shape(name)[len(index) :]
+    if (states := model.states(name)) and not shape:
+        return key, _finding(name, Labels(states, "the states"), text)
+    cells = [None if cell.strip() in ("?", "") else cell for cell in text.split(",")]
+    if len(cells) != math.prod(shape) or not (shape or cells[0]):
+        raise EvidenceError(f"{label!r} needs {counted(math.prod(shape), 'value')}, not {text!r}")
+    return key, np.array(cells, object).reshape(shape).tolist()
 
 
 def _finding(name: Any, states: Labels, text: str) -> Any:

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ from sepset.core.options import check_choice
 from sepset.core.results import Marginals
 from sepset.core.text import table_text
 from sepset.formats import uai
-from sepset.models.bayes import BayesNet
+from sepset.models.markov import MarkovNet
 
 
 def add_commands(commands: Any) -> None:
@@ -69,6 +70,12 @@ def query(
     model, memory = open_model(source), read_size(max_memory)
     evidence = read_findings(model, findings, evidence_file)
     options = _options(method, memory, time_limit)
+    if hasattr(model, "shape"):
+        if time_limit is not None or best not in (None, 1) or (best and method != "exact"):
+            raise OptionError(
+                "a Gaussian network takes no --time-limit, and only an exact --best 1"
+            )
+        options = {"max_memory": memory} if best else options
     if best is not None:
         if best == 1:
             found = [model.most_probable(variables or None, evidence, **options)]
@@ -81,7 +88,7 @@ def query(
     result = model.marginals(variables or None, evidence, **options)
     if as_json:
         show(_marginals_json(result))
-    elif evidence and result.exact and isinstance(model, BayesNet):
+    elif evidence and result.exact and not isinstance(model, MarkovNet):
         show(f"{result.to_text()}\n\n{result.method}; ln P(evidence) = {result.log_evidence:.6g}")
     else:
         show(f"{result.to_text()}\n\n{result.description}")
@@ -98,7 +105,12 @@ def _marginals_json(result: Marginals) -> str:
         log_evidence = result.log_evidence if result.exact else None
     except TooLargeError:  # a field's Z can be out of reach when its posterior is not
         log_evidence = None
-    marginals = {name: dict(distribution) for name, distribution in result.items()}
+    marginals = {
+        name: dict(each)
+        if isinstance(each, Mapping)
+        else {"mean": each.mean, "variance": each.variance}
+        for name, each in result.items()
+    }
     return _json(
         marginals=marginals,
         log_evidence=log_evidence,
@@ -127,7 +139,7 @@ def _explanations_text(found: list[Explanation]) -> str:
 
 
 def _json(**fields: Any) -> str:
-    return json.dumps(fields, indent=2)
+    return json.dumps(fields, indent=2, default=lambda array: array.tolist())
 
 
 def info(
@@ -167,6 +179,8 @@ def solve(
     Example: sepset solve z18 PR
     """
     model, memory = open_model(source), read_size(max_memory)
+    if not hasattr(model, "load_evidence"):
+        raise OptionError("the UAI tasks are for discrete models; use sepset query")
     evidence = read_findings(model, findings, evidence_file or _beside(source, ".evid"))
     options = _options(method, memory, time_limit)
     numbers: list[float]

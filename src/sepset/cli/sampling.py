@@ -62,7 +62,7 @@ def sample(
     def reported() -> Iterator["pd.DataFrame"]:
         for batch in batches:
             if batch.attrs["method"] != "exact" and batch.index[0] == 0:
-                remark("these samples come from Markov chains, so they are approximate")
+                remark(f"these samples are approximate: they come from {batch.attrs['method']}")
             progress.report("Writing", batch.index[0] / n if len(batch) else 1)
             yield batch
 

@@ -48,6 +48,12 @@ def add_commands(commands: Any) -> None:
         ("--hidden", "NAME=N", "a node of --graph that has N states and no column"),
     ):
         add(option, action="append", default=[], metavar=metavar, help=f"{text}; may be repeated")
+    add(
+        "--continuous",
+        action="store_true",
+        default=None,
+        help="take columns of numbers as Gaussian",
+    )
     add("--weights", metavar="COLUMN", help="a column of weights or counts")
     add("--resamples", type=int, metavar="N", help="also give each arc's bootstrap confidence")
     add("--seed", type=int, default=0)
@@ -132,11 +138,14 @@ def learn(
 
     Example: sepset learn survey.csv -o survey.bif --drop id --bins age=4
     """
+    from sepset.cases.discovery import Reading, continuous_columns
+    from sepset.cases.partitions import Partitions
     from sepset.cases.reading import as_table
     from sepset.cli.structure import open_graph
     from sepset.core.text import table_text
     from sepset.formats import check_model_path
     from sepset.models.bayes import BayesNet
+    from sepset.models.gaussian import GaussianNet
     from sepset.models.markov import MarkovNet
     from sepset.tasks.learning import arc_confidence, learn_structure
 
@@ -154,7 +163,13 @@ def learn(
     sizes = {
         name: _whole(count, "--hidden") for name, _, count in (h.rpartition("=") for h in hidden)
     }
+    columns = list(table.match(structure._names).values())
+    reading = Reading(search["weights"], None, search["bins"], search["keep"])
     kind: Any = BayesNet if structure.directed else MarkovNet
+    if continuous_columns(Partitions([table]), table, columns, reading, search["continuous"]):
+        if not structure.directed:
+            raise OptionError("Gaussian variables are fitted on a directed graph only")
+        kind = GaussianNet
     model = kind.fit(structure, table, prior=prior, hidden=sizes, **options)
     confidence = (
         arc_confidence(table, prior=prior, resamples=resamples, **search) if resamples else None

@@ -76,9 +76,12 @@ class Lists(NamedTuple):
         check_table_size([later.sum()], "the list of edges")
         return np.column_stack([self.items.repeat(later), self.items[ranges(places + 1, later)]])
 
+    def followed_by(self, other: "Lists") -> "Lists":
+        starts = np.concatenate([self.starts, self.starts[-1] + other.starts[1:]])
+        return Lists(starts, np.concatenate([self.items, other.items]))
+
     def with_list(self, items: Ints) -> "Lists":
-        starts = np.append(self.starts, self.starts[-1] + len(items))
-        return Lists(starts, np.concatenate([self.items, items]))
+        return self.followed_by(Lists(np.array([0, len(items)]), items))
 
 
 def offsets(lengths: Ints) -> Ints:

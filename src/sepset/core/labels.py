@@ -92,6 +92,13 @@ class Labels:
             raise EvidenceError(f"the three sets must not overlap, but {shared!r} is in two")
         return first, second, third
 
+    def taken(self, positions: Any) -> Any:
+        """An array of the labels at these positions, with None for -1."""
+        is_plain = set(map(type, self.values)) in ({int}, {float}, {bool})
+        if is_plain and positions.min(initial=0) >= 0:
+            return np.array(self.values)[positions]
+        return np.fromiter([*self.values, None], object)[positions]
+
     def suggestion(self, name: Any) -> str:
         import difflib
 

@@ -1,6 +1,7 @@
 """The nodes of a Bayesian network, as users and file readers declare them."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,51 @@ from sepset.core.labels import Labels, listed
 from sepset.core.variables import state_labels
 
 
+class _Varying:
+    def __init__(self, values: ArrayLike) -> None:
+        self.values = frozen_numbers(values, f"the values of {type(self).__name__}")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(shape {self.values.shape})"
+
+
+class PerCopy(_Varying):
+    """A parameter with its own value in each copy. The first axes are those of the node's plates.
+
+    >>> ss.PerCopy([1.5, 2.5, 3.5])
+    PerCopy(shape (3,))
+    """
+
+
+class PerState(_Varying):
+    """A parameter with a value for each setting of the discrete parents, on its first axes.
+
+    >>> ss.PerState([[0, 0], [5, 5]])
+    PerState(shape (2, 2))
+    """
+
+
+@dataclass(frozen=True, repr=False)
+class Previous:
+    """In a `Chain`, a parent in the step before.
+
+    >>> ss.CPT("x", [0, 1], np.eye(2), parents=[ss.Previous("x")])
+    CPT('x', [0, 1], parents=[Previous('x')])
+    """
+
+    name: Hashable
+
+    def __repr__(self) -> str:
+        return f"Previous({self.name!r})"
+
+
 class Node:
     """What all nodes have: a name, states and parents."""
 
     def __init__(self, name: Hashable, states: Any, parents: Any) -> None:
         self.name = name
         self.labels: Labels = state_labels(states, name)
-        one_name = isinstance(parents, str) or not isinstance(parents, Iterable)
-        if isinstance(parents, set | frozenset):
-            raise ModelError(f"the parents of {name!r} need an order: give a list", name)
-        self.parents: tuple[Hashable, ...] = (parents,) if one_name else tuple(parents)
+        self.parents = parent_names(name, parents)
 
     @property
     def states(self) -> tuple[Hashable, ...]:
@@ -46,11 +82,11 @@ class CPT(Node):
         self,
         name: Hashable,
         states: Iterable[Hashable] | Labels,
-        table: ArrayLike | Mapping[Any, ArrayLike],
+        table: ArrayLike | Mapping[Any, ArrayLike] | PerCopy,
         parents: Iterable[Hashable] = (),
     ) -> None:
         super().__init__(name, states, parents)
-        self.table = _numbers_or_rows(table, f"the table of {name!r}")
+        self.table = numbers_or_rows(table, f"the table of {name!r}")
 
 
 class NoisyMax(Node):
@@ -78,7 +114,7 @@ class NoisyMax(Node):
             raise ModelError(f"the causes of {name!r} must map each parent to its effect", name)
         super().__init__(name, states, causes)
         self.causes = {
-            parent: _numbers_or_rows(effect, f"the effect of {parent!r} on {name!r}")
+            parent: numbers_or_rows(effect, f"the effect of {parent!r} on {name!r}")
             for parent, effect in causes.items()
         }
         lowest = np.arange(len(self.labels)) == 0
@@ -144,7 +180,16 @@ def looks_reversed(states: Labels) -> bool:
     )
 
 
-def _numbers_or_rows(table: Any, what: str) -> Floats | Mapping[Any, Floats]:
+def parent_names(name: Hashable, parents: Any) -> tuple[Hashable, ...]:
+    if isinstance(parents, set | frozenset):
+        raise ModelError(f"the parents of {name!r} need an order: give a list", name)
+    is_one = isinstance(parents, str) or not isinstance(parents, Iterable)
+    return (parents,) if is_one else tuple(parents)
+
+
+def numbers_or_rows(table: Any, what: str) -> Any:
+    if isinstance(table, PerCopy):
+        return table
     if isinstance(table, Mapping):
         return {key: frozen_numbers(row, what) for key, row in table.items()}
     return frozen_numbers(table, what)

@@ -147,7 +147,7 @@ class Batch:
             probs, _ = sums.marginals(network, np.array([self.target]), given, self.max_memory)
             answers.posteriors[row] = probs[store.starts[self.target] :][: store.sizes[self.target]]
         elif job == COUNTS:
-            counts, log_total = sums.expected_counts(network, given, self.max_memory)
+            _, counts, log_total = sums.expected_counts(network, given, self.max_memory)
             with lock:
                 answers.counts[:] += self.cases.weights[row] * counts
         elif job == BEST:

@@ -67,8 +67,8 @@ def joint(network: Network, targets: Ints, evidence: Evidence, max_memory: float
 
 def expected_counts(
     network: Network, evidence: Evidence, max_memory: float, targets: Ints | None = NO_INTS
-) -> tuple[Floats, float]:
-    """The posterior of each entry of the pool, and ln Z.
+) -> tuple[Floats, Floats, float]:
+    """Marginals by state code, the posterior of each entry of the pool, and ln Z.
 
     A Bayesian network has zeros for the tables that are not above the evidence or the `targets`.
     """
@@ -78,7 +78,7 @@ def expected_counts(
     results, log_total = _add_up(plans, evidence, True, True)
     if log_total == -math.inf:
         raise impossible(network, evidence)
-    return results[len(evidence.weights) :], log_total
+    return results[: len(evidence.weights)], results[len(evidence.weights) :], log_total
 
 
 def log_partition(network: Network, evidence: Evidence, max_memory: float) -> float:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sepset.core.errors import FormatError
 from sepset.core.files import replacing
 from sepset.core.network import Network
-from sepset.formats import bif, uai
+from sepset.formats import bif, json_models, uai
 from sepset.formats.source import Parsed, Source
 
 
@@ -18,7 +18,11 @@ class _Format(NamedTuple):
     write: Callable[[Network], Iterable[str]]
 
 
-_FORMATS = {".bif": _Format(bif.read, bif.write), ".uai": _Format(uai.read, uai.write)}
+_FORMATS = {
+    ".json": _Format(json_models.read, json_models.write),
+    ".bif": _Format(bif.read, bif.write),
+    ".uai": _Format(uai.read, uai.write),
+}
 
 
 def read_model(path: str | PathLike[str]) -> Parsed:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from sepset.core.errors import FormatError
 from sepset.core.network import Network
-from sepset.core.nodes import CPT
 from sepset.core.text import size_text
 
 if TYPE_CHECKING:
@@ -59,7 +58,7 @@ class Source:
 class Parsed:
     """A file's content: `nodes` still to be checked, or a `network` of factors."""
 
-    nodes: Sequence[CPT] = ()
+    nodes: Sequence[Any] = ()
     line_of: Callable[[Hashable], int] = lambda _: 1
     network: Network | None = None
     may_be_directed: bool = False

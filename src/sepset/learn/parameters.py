@@ -15,7 +15,7 @@ from sepset.core.store import FactorStore
 from sepset.core.variables import Variables
 from sepset.learn.expectation import Expectations
 
-_RESTARTS = 5  # where a variable is hidden
+RESTARTS = 5  # where a variable is hidden
 _STRIDE_GROWTH = 1.5
 _LONGEST_STRIDE = 50.0
 
@@ -66,17 +66,20 @@ def estimate(start: Network, cases: Partitions, prior: float, schedule: Schedule
     shown = tables.normalized(expectations.shown + tables.support / tables.sizes)
     is_blank = np.array_equal(store.entries, tables.normalized(tables.support.astype(float)))
     fits = []
-    for number in range(schedule.restarts or (_RESTARTS if unknown.any() else 1)):
+    for number in range(schedule.restarts or (RESTARTS if unknown.any() else 1)):
         noise = tables.normalized(random.exponential(size=len(shown)) * tables.support)
         if number:
             entries = np.where(unknown, noise, (shown + noise) / 2)
         else:
             entries = np.where(unknown, noise if is_blank else store.entries, shown)
         fits.append(_climb(tables, expectations, entries, schedule))
-    # Restarts that differ only in the hidden states' order are tied, and the first wins.
-    best = max(fit.trace[-1] for fit in fits)
-    slack = 1e3 * schedule.tolerance * expectations.weight
-    return next(fit for fit in fits if fit.trace[-1] >= best - slack)
+    return first_of_the_best(fits, schedule, expectations.weight)
+
+
+def first_of_the_best(fits: list[Any], schedule: Schedule, weight: float) -> Any:
+    """Restarts that differ only in the hidden states' order are tied."""
+    least = max(fit.trace[-1] for fit in fits) - 1e3 * schedule.tolerance * weight
+    return next(fit for fit in fits if fit.trace[-1] >= least)
 
 
 class _Tables:

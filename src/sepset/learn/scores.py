@@ -25,6 +25,7 @@ class Scorer(ABC):
 
     count: int  # of variables
     total: float  # weight of the rows
+    is_equivalent = True  # whether equivalent DAGs score the same
     is_slow = False  # whether one family's work repays waking other threads
 
     def __init__(self, score: str) -> None:

@@ -25,7 +25,8 @@ def tabu_search(
     tried: set[tuple[int, int, Parents, Parents]] = set()
     while True:
         before = climber.score
-        climber.restore(limits.imposed_on(search_classes(scorer, limits, best)))
+        if scorer.is_equivalent:
+            climber.restore(limits.imposed_on(search_classes(scorer, limits, best)))
         climber.climb()
         if climber.score < before - _PROGRESS:
             climber.restore(best)

@@ -9,16 +9,16 @@ import numpy as np
 from sepset.core.arrays import Ints
 from sepset.core.errors import EvidenceError
 from sepset.core.evidence import Evidence, Findings, read_evidence
+from sepset.core.labels import Labels
 from sepset.core.network import Network
-from sepset.core.variables import Variables
 from sepset.models.structure import Graph
 
 
-def read_targets(among: Variables, variables: Any) -> Ints:
+def read_targets(among: Labels, variables: Any) -> Ints:
     """The numbers of the variables that a question is about."""
     if isinstance(variables, dict):
         raise EvidenceError("the first argument names variables; pass findings as evidence=...")
-    chosen = among.names.select(variables)
+    chosen = among.select(variables)
     if not chosen:
         raise EvidenceError("name at least one variable, or pass None for all of them")
     return np.array(chosen, np.int64)
@@ -54,7 +54,7 @@ class ModelBase(ABC):
         """The model's structure."""
 
     def _targets(self, variables: Any) -> Ints:
-        return read_targets(self._network.variables, variables)
+        return read_targets(self._network.variables.names, variables)
 
     def _read(self, evidence: Findings | None, exact: bool = True) -> tuple[Network, Evidence]:
         return self._network, read_evidence(self._network, evidence)

@@ -23,6 +23,8 @@ from sepset.models.markov import MarkovNet
 class BayesNet(DiscreteModel):
     """A directed model: `CPT`, `NoisyOr` and `NoisyMax` nodes, in any order.
 
+    With a `Plate` among them, the result is a `GaussianNet`, whose answers have axes for copies.
+
     >>> ss.BayesNet([
     ...     ss.CPT("rain", ["no", "yes"], [0.8, 0.2]),
     ...     ss.CPT("wet", ["no", "yes"], [[0.9, 0.1], [0.2, 0.8]], parents=["rain"]),
@@ -31,6 +33,13 @@ class BayesNet(DiscreteModel):
     rain  no, yes
     wet   no, yes  <- rain
     """
+
+    def __new__(cls, nodes: Any = ()) -> Any:
+        if isinstance(nodes, list | tuple) and any(hasattr(node, "nodes") for node in nodes):
+            from sepset.models.gaussian import GaussianNet
+
+            return GaussianNet(nodes)
+        return super().__new__(cls)
 
     def __init__(self, nodes: Iterable[CPT | NoisyMax]) -> None:
         self._network = directed_network(nodes)

@@ -11,7 +11,7 @@ from sepset.core.arrays import Floats, Lists, check_table_size, offsets
 from sepset.core.errors import EvidenceError, ModelError
 from sepset.core.labels import Labels, listed
 from sepset.core.network import Network
-from sepset.core.nodes import CPT, Node, NoisyMax, NoisyOr, looks_reversed, raised_by
+from sepset.core.nodes import CPT, Node, NoisyMax, NoisyOr, PerCopy, looks_reversed, raised_by
 from sepset.core.rows import normalized_rows
 from sepset.core.store import FactorStore
 from sepset.core.variables import Variables
@@ -23,8 +23,10 @@ def directed_network(declared: Iterable[Node]) -> Network:
     for node in nodes:
         if not isinstance(node, CPT | NoisyMax):
             raise ModelError(f"a node must be a CPT, NoisyOr or NoisyMax, not {node!r}")
+        if isinstance(getattr(node, "table", None), PerCopy):
+            raise ModelError(f"{node.name!r} has a PerCopy table, but is in no plate", node.name)
     variables = Variables([node.name for node in nodes], [node.labels for node in nodes])
-    parents = [_parents(variables, node) for node in nodes]
+    parents = [parent_numbers(variables.names, node) for node in nodes]
     topological_order(Lists.of(parents), variables.names.values)
 
     sizes = variables.sizes.tolist()
@@ -50,12 +52,18 @@ def directed_network(declared: Iterable[Node]) -> Network:
     return Network(variables, store, True, noisy)
 
 
-def _parents(variables: Variables, node: Node) -> list[int]:
+def checked_table(node: CPT, parents: Mapping[Any, Labels]) -> Floats:
+    """The table of one node, given its parents' states in order."""
+    roots = [CPT(name, states, np.arange(len(states)) == 0) for name, states in parents.items()]
+    return directed_network([*roots, node]).store.table(len(roots))
+
+
+def parent_numbers(names: Labels, node: Any) -> list[int]:
     parents = []
     for name in node.parents:
-        parent = variables.names.find(name)
+        parent = names.find(name)
         if parent is None:
-            hint = variables.names.suggestion(name)
+            hint = names.suggestion(name)
             raise ModelError(f"{node.name!r} has the unknown parent {name!r}; {hint}", node.name)
         parents.append(parent)
     if len(set(parents)) < len(parents):
@@ -85,7 +93,7 @@ def _table(
     names = [variables.names.values[parent] for parent in parents]
     rows = {}
     for key, row in given.items():
-        index = _row_index(node, names, states, key)
+        index = row_index(node, names, states, key)
         if index in rows or row.shape != shape[-1:]:
             fault = "is given twice" if index in rows else f"needs {shape[-1]} numbers"
             raise _row_error(variables, node, parents, index, fault)
@@ -97,7 +105,7 @@ def _table(
     return np.array([rows.get(index, default) for index in range(count)]).reshape(shape)
 
 
-def _row_index(node: Node, names: Sequence[Any], states: list[Labels], key: Any) -> int:
+def row_index(node: Any, names: Sequence[Any], states: list[Labels], key: Any) -> int:
     if not isinstance(key, tuple) or (len(states) == 1 and states[0].find(key) is not None):
         key = (key,)
     if len(key) != len(states):

@@ -265,6 +265,11 @@ class DiscreteModel(StructuralQuestions, SamplingQuestions, ScoringQuestions):
             raise FormatError("an .evid file holds only observed states, not sets or likelihoods")
         write_text(path, uai.findings_text(given.observed()))
 
+    def _scorer(self, max_memory: float) -> Any:
+        from sepset.models.rows import DiscreteRows
+
+        return DiscreteRows(self._network, max_memory)
+
     def _states(self, given: Evidence, what: str) -> Ints:
         """Each variable's observed state, which must be there."""
         variables = self._network.variables

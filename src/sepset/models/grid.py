@@ -271,7 +271,7 @@ class GridMRF(DiscreteModel):
             found = marginals.on_field(field, method, budget)
         if found is not None:
             named = cells.variables()
-            targets = None if variables is None else read_targets(named, variables)
+            targets = None if variables is None else read_targets(named.names, variables)
             found = marginals.select(found, cells.inside)
             result = approximate_result(found, named, targets, self, copy(evidence), max_memory)
         result = result or super().marginals(

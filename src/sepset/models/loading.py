@@ -1,6 +1,7 @@
 """Turn what a reader parsed into a model, with the same checks as a model written in code."""
 
 from os import PathLike
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from sepset.models.bayes import BayesNet
 from sepset.models.markov import MarkovNet
 
 
-def load(path: str | PathLike[str]) -> BayesNet | MarkovNet:
+def load(path: str | PathLike[str]) -> Any:
     """Read a model from a `.bif` or `.uai` file, gzipped or not.
 
     >>> ss.examples.asia().save("asia.bif.gz")
@@ -25,7 +26,11 @@ def load(path: str | PathLike[str]) -> BayesNet | MarkovNet:
             parsed.network
         )
     try:
-        return BayesNet(parsed.nodes)
+        if all(isinstance(node, CPT) for node in parsed.nodes):
+            return BayesNet(parsed.nodes)
+        from sepset.models.gaussian import GaussianNet
+
+        return GaussianNet(parsed.nodes)
     except ModelError as error:
         raise FormatError(f"{path}, line {parsed.line_of(error.variable)}: {error}") from None
 

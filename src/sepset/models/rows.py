@@ -101,6 +101,12 @@ class Rows(ABC):
         return frame
 
 
+def modes(name: Any, states: Labels, probs: Floats, table: Table) -> "pd.Series[Any]":
+    best = (probs >= probs.max(1, keepdims=True) - _TIE).argmax(1)
+    best[np.isnan(probs[:, 0])] = -1
+    return pd.Series(categorical(best, states), table.frame.index, name=name)
+
+
 class _Asking:
     def __init__(self, ask: Callable[[Table], Answered]) -> None:
         self._ask = ask
@@ -127,13 +133,23 @@ class DiscreteRows(Rows):
 
     def predictions(self, target: int, table: Table) -> Answered:
         probs, barred = self._posteriors(target, table)
-        return self._modes(target, probs, table), barred
+        return modes(
+            self.names.values[target], self.network.variables.states[target], probs, table
+        ), barred
 
     def summaries(self, target: int, table: Table) -> Answered:
         probs, barred = self._posteriors(target, table)
         name, states = self.names.values[target], self.network.variables.states[target].values
         frame = pd.DataFrame(probs, table.frame.index, [f"P({name}={state})" for state in states])
-        return pd.concat([self._modes(target, probs, table), frame], axis=1), barred
+        return pd.concat(
+            [
+                modes(
+                    self.names.values[target], self.network.variables.states[target], probs, table
+                ),
+                frame,
+            ],
+            axis=1,
+        ), barred
 
     def column(self, variable: int, column: Column) -> Any:
         states, codes = (
@@ -142,12 +158,6 @@ class DiscreteRows(Rows):
         )
         code_column(column, states, codes)
         return categorical(codes, states)
-
-    def _modes(self, target: int, probs: Floats, table: Table) -> "pd.Series[Any]":
-        best = (probs >= probs.max(1, keepdims=True) - _TIE).argmax(1)
-        best[np.isnan(probs[:, 0])] = -1
-        cells = categorical(best, self.network.variables.states[target])
-        return pd.Series(cells, table.frame.index, name=self.names.values[target])
 
     def completions(self, table: Table) -> Answered:
         cases, barred = self._coded(table), np.zeros(len(table), bool)

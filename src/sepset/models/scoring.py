@@ -1,15 +1,15 @@
-"""The questions that a discrete model answers for each row of a table."""
+"""The questions that a model answers for each row of a table."""
 
+from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any
 
 from sepset.core.options import MAX_MEMORY
-from sepset.models.base import ModelBase
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class ScoringQuestions(ModelBase):
+class ScoringQuestions(ABC):
     """`cases` is a pandas, Polars, Arrow or Dask frame, or a file's path.
 
     Columns are matched to variables by name, and others are ignored. A gap, or a variable without a
@@ -17,10 +17,14 @@ class ScoringQuestions(ModelBase):
     row are empty, and one `DataWarning` names such rows.
     """
 
+    report: Any = None  # of a fitted model, how it was fitted
+
     def predict_proba(
         self, cases: Any, variable: Any, *, max_memory: float = MAX_MEMORY
     ) -> "pd.DataFrame":
         """Each row's posterior of `variable`, with a column per state. Its own cell is not used.
+
+        For a continuous variable, the columns are its mean and variance.
 
         >>> ss.examples.fuel_gauge().predict_proba({"G": ["empty", "?"]}, "F").round(3)
         F  empty   full
@@ -32,7 +36,7 @@ class ScoringQuestions(ModelBase):
     def predict(
         self, cases: Any, variable: Any, *, max_memory: float = MAX_MEMORY
     ) -> "pd.Series[Any]":
-        """Each row's most probable state of `variable`. Its own cell is not used.
+        """Each row's most probable state of `variable`, or its mean. Its own cell is not used.
 
         >>> ss.examples.fuel_gauge().predict({"B": ["flat", "charged"]}, "G").tolist()
         ['empty', 'full']
@@ -56,10 +60,9 @@ class ScoringQuestions(ModelBase):
         """
         return self._answer("log_likelihoods", cases, max_memory)
 
+    @abstractmethod
     def _scorer(self, max_memory: float) -> Any:
-        from sepset.models.rows import DiscreteRows
-
-        return DiscreteRows(self._network, max_memory)
+        """The model's `Rows`."""
 
     def _answer(self, question: str, cases: Any, max_memory: float, *variable: Any) -> Any:
         return self._scorer(max_memory).answer(question, cases, *variable)

@@ -1,6 +1,7 @@
 """Small textbook models. The command takes their names in place of a file."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +10,9 @@ from sepset.core.factor import Factor
 from sepset.core.nodes import CPT
 from sepset.models.bayes import BayesNet
 from sepset.models.markov import MarkovNet
+
+if TYPE_CHECKING:
+    from sepset.models.gaussian import GaussianNet
 
 
 def fuel_gauge() -> BayesNet:
@@ -65,8 +69,47 @@ def z18() -> MarkovNet:
     )
 
 
-BY_NAME: dict[str, Callable[[], BayesNet | MarkovNet]] = {
-    example.__name__: example for example in (fuel_gauge, asia, sprinkler, z18)
+def unknown_mean(count: int = 10) -> "GaussianNet":
+    """A standard normal mean `mu`, and `count` observations `x` of it with unit noise."""
+    from sepset.core.continuous import LinearGaussian, Plate
+    from sepset.models.gaussian import GaussianNet
+
+    return GaussianNet([LinearGaussian("mu"), Plate("N", count, [LinearGaussian("x", {"mu": 1})])])
+
+
+def scene(side: int = 12, noise: float = 0.3) -> "GaussianNet":
+    """An object, its position and its orientation make a noisy image of `side` x `side` pixels."""
+    from sepset.core.continuous import LinearGaussian
+    from sepset.core.nodes import PerState
+    from sepset.models.gaussian import GaussianNet
+
+    shapes = {"L": ["x..", "x..", "xxx"], "T": ["xxx", ".x.", ".x."], "F": ["xxx", "xx.", "x.."]}
+    places = range(side - 2)
+    means = np.zeros((len(shapes), len(places), len(places), 4, side, side))
+    for kind, row, column, turns in np.ndindex(means.shape[:4]):
+        sprite = [[cell == "x" for cell in line] for line in list(shapes.values())[kind]]
+        means[kind, row, column, turns, row : row + 3, column : column + 3] = np.rot90(
+            sprite, turns
+        )
+    causes: dict[str, Any] = {
+        "object": list(shapes),
+        "position": [f"{row},{column}" for row in places for column in places],
+        "orientation": [0, 90, 180, 270],
+    }
+    pictures = PerState(means.reshape(*map(len, causes.values()), side * side))
+    return GaussianNet(
+        [
+            *(
+                CPT(name, states, np.full(len(states), 1 / len(states)))
+                for name, states in causes.items()
+            ),
+            LinearGaussian("image", None, pictures, noise**2, discrete_parents=list(causes)),
+        ]
+    )
+
+
+BY_NAME: dict[str, Callable[[], Any]] = {
+    example.__name__: example for example in (fuel_gauge, asia, sprinkler, z18, unknown_mean)
 }
 
 

@@ -1,0 +1,1 @@
+"""Inference with Gaussian variables: scalar equations, their factorisation, and mixtures."""

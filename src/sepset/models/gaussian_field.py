@@ -1,0 +1,289 @@
+"""Undirected Gaussian models, from a sparse precision matrix."""
+
+import math
+from collections.abc import Hashable, Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from sepset.core.arrays import NO_INTS, Floats, Ints, check_table_size, frozen_numbers
+from sepset.core.errors import EvidenceError, ModelError
+from sepset.core.explanation import Descent, Explanation, Minimum
+from sepset.core.labels import Labels
+from sepset.core.lattice import Lattice
+from sepset.core.normals import FieldMarginals, JointNormal
+from sepset.core.options import check_count
+from sepset.core.random import generator
+from sepset.gaussian.sparse import Precision
+from sepset.gaussian.triangle import LOG_TAU
+from sepset.models.base import read_targets
+from sepset.models.gaussian_findings import read_numbers
+from sepset.models.grid_inputs import as_finite
+from sepset.models.undirected_graph import UndirectedGraph
+
+_ROUNDING = 1e-12
+_MOST_SOLVED = 20  # variances that are quicker one at a time than all together
+
+
+class GaussianField:
+    """A Gaussian with this `precision` matrix, dense or sparse, whose zeros are its graph.
+
+    Variables are `names`, or the cells of a `shape`, or else numbered from 0. Evidence is a dict,
+    or an array with NaN where nothing was seen. A matrix whose rows sum to zero, such as a grid's
+    without a `ridge`, fixes no level of its own, and so needs evidence.
+
+    >>> field = ss.GaussianField([[2, -1, 0], [-1, 2, -1], [0, -1, 2]], names=["a", "b", "c"])
+    >>> field.graph
+    UndirectedGraph('a - b; b - c')
+    >>> field.marginals(evidence={"b": 1}).mean
+    array([0.5, 1. , 0.5])
+    """
+
+    def __init__(
+        self,
+        precision: Any,
+        mean: ArrayLike = 0.0,
+        *,
+        names: Iterable[Hashable] | None = None,
+        shape: tuple[int, ...] | None = None,
+    ) -> None:
+        given = (
+            precision if sparse.issparse(precision) else frozen_numbers(precision, "the precision")
+        )
+        if given.ndim != 2 or given.shape[0] != given.shape[1] or not given.shape[0]:
+            raise ModelError(f"the precision must be a square matrix, not of shape {given.shape}")
+        matrix, size = sparse.csr_array(given, dtype=float), given.shape[0]
+        self.shape = (size,) if shape is None else tuple(shape)
+        if names is not None:
+            self._names = Labels(names, "the variables")
+        if math.prod(self.shape) != size or (names is not None and len(self._names) != size):
+            raise ModelError(
+                f"the precision has {size:,} rows, which the names or shape do not match"
+            )
+        diagonal = matrix.diagonal()
+        if not np.isfinite(matrix.data).all() or diagonal.min() <= 0:
+            name = self.variables[int(np.nan_to_num(diagonal, nan=0).argmin())]
+            raise ModelError(f"the precision must be finite, with a diagonal above 0; see {name!r}")
+        skew = (matrix - matrix.T).tocoo()
+        if (np.abs(skew.data) > 1e-8 * np.sqrt(diagonal[skew.row] * diagonal[skew.col])).any():
+            raise ModelError("the precision matrix is not symmetric")
+        self._matrix = (matrix + matrix.T) / 2
+        self._matrix.eliminate_zeros()
+        try:
+            self._mean = np.broadcast_to(frozen_numbers(mean, "the mean"), self.shape).ravel()
+        except ValueError:
+            raise ModelError(f"the mean must be a number, or have the shape {self.shape}") from None
+        if not np.isfinite(self._mean).all():
+            raise ModelError("the mean must be finite")
+        self._is_dominant = bool(_slack(self._matrix).min() >= -_ROUNDING)
+        if not self._is_dominant:
+            self._whole.log_determinant()
+
+    @classmethod
+    def grid(
+        cls,
+        shape: tuple[int, ...],
+        weight: float = 1.0,
+        ridge: float = 0.0,
+        mean: ArrayLike = 0.0,
+        *,
+        neighbours: int | None = None,
+    ) -> "GaussianField":
+        """The field with energy `weight` (x_i - x_j)² / 2 on each edge, and `ridge` x_i² / 2.
+
+        Here x is the distance from the `mean`.
+
+        >>> ss.GaussianField.grid((1, 4)).marginals(evidence=[[0, np.nan, np.nan, 3]]).mean
+        array([[0., 1., 2., 3.]])
+        """
+        lattice = Lattice.of(tuple(shape), neighbours)
+        if min(as_finite(weight, "weight"), as_finite(ridge, "ridge")) < 0:
+            raise ModelError("weight and ridge must not be negative")
+        cells = np.arange(lattice.size).reshape(shape)
+        tails, heads = (
+            np.concatenate([cells[w] for w in ends], axis=None)
+            for ends in zip(*lattice.ends(), strict=True)
+        )
+        edges = sparse.csr_array(
+            (np.full(len(tails), float(weight)), (tails, heads)), (lattice.size,) * 2
+        )
+        edges = edges + edges.T
+        return cls(sparse.diags_array(edges.sum(1) + ridge) - edges, mean, shape=shape)
+
+    @cached_property
+    def _names(self) -> Labels:
+        return Labels(
+            np.ndindex(self.shape) if len(self.shape) > 1 else range(self.shape[0]), "the variables"
+        )
+
+    @property
+    def variables(self) -> tuple[Hashable, ...]:
+        """The variables' names."""
+        return self._names.values
+
+    @property
+    def precision(self) -> Any:
+        """A copy of the precision matrix."""
+        return self._matrix.copy()
+
+    @cached_property
+    def graph(self) -> UndirectedGraph:
+        """The graph that joins two variables where the precision is not zero."""
+        edges = sparse.triu(self._matrix, 1).tocoo()
+        return UndirectedGraph._of(
+            self._names, np.column_stack([edges.row, edges.col]).astype(np.int64)
+        )
+
+    def marginals(self, variables: Any = None, evidence: Any = None) -> FieldMarginals:
+        """Each variable's moments; `.mean` and `.variance` have them all, the latter when read."""
+        values, hidden, rest = self._conditioned(evidence)
+        chosen = None if variables is None else self._numbers(variables)
+
+        def variances() -> Floats:
+            found = np.zeros(len(values))
+            if chosen is not None and len(chosen) <= _MOST_SOLVED:
+                return self._covariances(chosen, hidden, rest).diagonal()
+            found[hidden] = rest.variances()
+            return found.reshape(self.shape) if chosen is None else found[chosen]
+
+        means = values.reshape(self.shape) if chosen is None else values[chosen]
+        return FieldMarginals(
+            self, chosen, means, variances, lambda: self._log_peak(values) - _log_height(rest)
+        )
+
+    def joint(self, variables: Any, evidence: Any = None) -> JointNormal:
+        """The `.mean` and `.covariance` of some variables."""
+        chosen = self._numbers(variables)
+        check_table_size([8, len(chosen), len(chosen)], "the covariance matrix")
+        values, hidden, rest = self._conditioned(evidence)
+        names = [self.variables[v] for v in chosen.tolist()]
+        return JointNormal(names, values[chosen], self._covariances(chosen, hidden, rest))
+
+    def most_probable(self, variables: Any = None, evidence: Any = None) -> Explanation:
+        """The conditional means: an array, or a dict if variables are named."""
+        values = self._conditioned(evidence)[0]
+        energy, best = self._energy(values), values.reshape(self.shape)
+        if variables is not None:
+            best = {self.variables[v]: values.item(v) for v in self._numbers(variables).tolist()}  # type: ignore[assignment]
+        return Explanation(
+            Minimum("exact", Descent(NO_INTS, [energy], True), energy), lambda _: best
+        )
+
+    def sample(self, n: int, evidence: Any = None, seed: Any = None) -> Any:
+        """`n` draws: an array of shape `(n, *shape)` on a grid, and otherwise a DataFrame.
+
+        >>> ss.GaussianField.grid((3, 4), ridge=1).sample(2, seed=0).shape
+        (2, 3, 4)
+        """
+        check_table_size([check_count("n", n, 0), len(self._mean)], "the samples")
+        values, hidden, rest = self._conditioned(evidence)
+        draws = np.tile(values, (n, 1))
+        draws[:, hidden] += rest.noise(n, generator(seed))
+        if len(self.shape) > 1:
+            return draws.reshape(n, *self.shape)
+        import pandas as pd
+
+        return pd.DataFrame(
+            draws, columns=pd.Index(self.variables, tupleize_cols=False), copy=False
+        )
+
+    def log_determinant(self) -> float:
+        """ln of the precision's determinant.
+
+        >>> round(ss.GaussianField([[2, -1], [-1, 2]]).log_determinant(), 4)
+        1.0986
+        """
+        return self._whole.log_determinant()
+
+    def log_evidence(self, evidence: Any) -> float:
+        """ln of the evidence's density."""
+        return self.marginals(None, evidence).log_evidence
+
+    def log_partition(self, evidence: Any = None) -> float:
+        """ln of the integral of exp(-energy) over the variables that were not seen."""
+        values, _, rest = self._conditioned(evidence)
+        return -self._energy(values) - _log_height(rest)
+
+    def energy(self, assignment: Any) -> float:
+        """Half of (x - mean)' precision (x - mean)."""
+        if np.isnan(values := self._read(assignment)).any():
+            raise EvidenceError("an energy needs a value for every variable")
+        return self._energy(values)
+
+    def __repr__(self) -> str:
+        edges = (self._matrix.nnz - len(self._mean)) // 2
+        return f"GaussianField: {' x '.join(map(str, self.shape))} variables, {edges:,} edges"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_whole"}
+
+    @cached_property
+    def _whole(self) -> Precision:
+        return self._part(self._matrix, np.arange(len(self._mean)))
+
+    def _part(self, matrix: Any, numbers: Ints) -> Precision:
+        """A dominant matrix is definite if each connected piece has a row with slack."""
+        part = Precision(matrix)
+        if self._is_dominant and len(numbers) and (slack := _slack(matrix)).min() <= _ROUNDING:
+            count, pieces = csgraph.connected_components(matrix, directed=False)
+            if not (is_held := np.bincount(pieces, slack > _ROUNDING, count) > 0).all():
+                loose = int((pieces == is_held.argmin()).argmax())
+                try:
+                    part.log_determinant()
+                except ModelError:
+                    raise ModelError(
+                        f"the precision is singular, so nothing fixes the level of "
+                        f"{self.variables[numbers[loose]]!r}: give evidence near it, or add a ridge"
+                    ) from None
+        return part
+
+    def _conditioned(self, evidence: Any) -> tuple[Floats, Ints, Precision]:
+        """Every conditional mean, the variables that were not seen, and their precision."""
+        values = self._read(evidence)
+        hidden = np.flatnonzero(np.isnan(values))
+        if len(hidden) == len(values):
+            return self._mean.copy(), hidden, self._whole
+        values[hidden], rows = self._mean[hidden], self._matrix[hidden]
+        rest = self._part(rows[:, hidden], hidden)
+        values[hidden] -= rest.solve(rows @ (values - self._mean))
+        return values, hidden, rest
+
+    def _covariances(self, chosen: Ints, hidden: Ints, rest: Precision) -> Floats:
+        is_hidden, found = np.isin(chosen, hidden), np.zeros((len(chosen), len(chosen)))
+        if is_hidden.any():
+            block = rest.columns(hidden.searchsorted(chosen[is_hidden]))
+            found[np.ix_(is_hidden, is_hidden)] = (block + block.T) / 2
+        return found
+
+    def _numbers(self, variables: Any) -> Ints:
+        return read_targets(self._names, variables)
+
+    def _read(self, evidence: Any) -> Floats:
+        if evidence is not None and not isinstance(evidence, Mapping):
+            return read_numbers("the field", evidence, self.shape).flatten()
+        values = np.full(len(self._mean), np.nan)
+        if evidence:
+            values[self._numbers(list(evidence))] = read_numbers(
+                "the field", list(evidence.values()), (len(evidence),)
+            )
+        return values
+
+    def _energy(self, values: Floats) -> float:
+        return float((values - self._mean) @ (self._matrix @ (values - self._mean)) / 2)
+
+    def _log_peak(self, values: Floats) -> float:
+        return _log_height(self._whole) - self._energy(values)
+
+
+def _log_height(precision: Precision) -> float:
+    """ln of the density at its peak."""
+    return (precision.log_determinant() - precision.size * LOG_TAU) / 2
+
+
+def _slack(matrix: Any) -> Floats:
+    """The share of each diagonal entry that the rest of its row does not use up."""
+    return 2 - abs(matrix).sum(1) / matrix.diagonal()
