@@ -5,9 +5,9 @@ import itertools
 import statistics
 import sys
 
-from benchmarks import exact, harness, labelling, learning, sampling, separation
+from benchmarks import continuous, exact, harness, labelling, learning, sampling, separation
 
-SUITES = (exact, labelling, separation, sampling, learning)
+SUITES = (exact, labelling, separation, sampling, learning, continuous)
 
 
 def main():

@@ -183,6 +183,16 @@ def test_tables_of_cases_equal_single_queries(seed):
             assert filled[0][number] == pytest.approx(model.marginals(0, seen | states)[0].mean)
 
 
+def test_a_table_without_gaps_equals_single_queries():
+    model = Mixed(0, mixed=False, vectors=False).model
+    cases = model.sample(40, seed=0)[[4, 0, 2, 3]].assign(id="k")
+    for row, found in zip(
+        cases.to_dict("records"), model.predict_proba(cases, 2).to_numpy(), strict=True
+    ):
+        one = model.marginals(2, {name: row[name] for name in (0, 3, 4)})[2]
+        assert found == pytest.approx([one.mean, one.variance])
+
+
 def test_sampling_stands_in_where_there_are_too_many_settings():
     coins = [ss.CPT(n, [0, 1], [0.5, 0.5]) for n in range(30)]
     steps = [

@@ -57,7 +57,7 @@ def continuous_columns(
     usual, by_column = _bins(reading)
     declared = {*_mapping(reading.states, "states"), *several(reading.keep), *by_column}
     taken = Labels(list(declared), "the options")
-    positions = [p for p in positions if not table.columns[p].is_padding()]
+    positions = [p for p in positions if table.names[p] != "" or not table.columns[p].is_padding()]
     numeric = [
         p for p in positions if taken.find(table.names[p]) is None and _has_numbers(table, p)
     ]
@@ -70,6 +70,8 @@ def continuous_columns(
 
 
 def _has_numbers(table: Table, position: int) -> bool:
+    if table.is_numeric[position]:
+        return True
     column = table.columns[position]
     if column.cells.dtype.kind != "O" or (column.is_declared and not table.is_text):
         return column.cells.dtype.kind in "iuf"

@@ -37,6 +37,21 @@ class Table:
     def columns(self) -> list[Column]:
         return [Column(name, cells.array, self.place) for name, cells in self.frame.items()]
 
+    @cached_property
+    def is_numeric(self) -> list[bool]:
+        return [
+            isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in self.frame.dtypes.tolist()
+        ]
+
+    def numbers(self, positions: list[int]) -> Floats:
+        """A row for each of these columns. Those of a numeric type are taken in one piece."""
+        if all(map(self.is_numeric.__getitem__, positions)):
+            is_all = positions == list(range(len(self.names)))
+            block = (self.frame if is_all else self.frame.iloc[:, positions]).to_numpy(float).T
+            if not np.isinf(block).any():
+                return block
+        return np.array([self.columns[position].numbers() for position in positions])
+
     def find(self, name: Any, purpose: str) -> int:
         """The position of the column that an option names."""
         wanted = Labels([name], purpose)

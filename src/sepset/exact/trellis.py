@@ -17,27 +17,34 @@ from sepset.core.jit import at
 from sepset.core.random import pick, uniform
 
 _FAIR = 1e-100
+_SMALL = 1e-40
 _SAFE = 1e-200
 _TIE = 1e-11
 _CELLS_PER_SLICE = 100_000_000
+_MOST_UNROLLED = 8
+_LONG = 100_000  # steps that repay compiling for their number of states
 _BEST = -1  # in place of a random key
 
 
 class _Moves(NamedTuple):
-    onward: Floats  # by old state, then new
     backward: Floats  # by new state, then old
     log_backward: Floats
     logs: bool
+    unrolled: tuple[int, ...]  # as long as the states are many, or else of length 1
 
 
 class Trellis:
     """All in logarithms: the `first` state, the `moves`, and what step t sees, `seen[rows[t]]`."""
 
     def __init__(self, first: Floats, moves: Floats, seen: Floats, rows: Ints) -> None:
-        self._log_moves, self._seen, self._rows = moves, seen, rows
+        self._log_moves, self._seen, self._rows = moves, seen, np.require(rows, None, ["C", "W"])
         self._first = first + seen[rows[0]]
         onward = np.exp(moves)
-        self._moves = _Moves(onward, onward.T.copy(), moves.T.copy(), bool(onward.min() < _FAIR))
+        # A tuple's length is part of its type, so a kernel for few states can unroll its loops.
+        unrolled = len(moves) if len(moves) <= _MOST_UNROLLED and len(rows) >= _LONG else 1
+        self._moves = _Moves(
+            onward.T.copy(), moves.T.copy(), bool(onward.min() < _FAIR), (0,) * unrolled
+        )
         jit.expect(3 * len(rows) * moves.size)
 
     def _sliced(
@@ -82,7 +89,7 @@ class Trellis:
         """Each step's posterior, ln P(evidence), and if `counting` each move's expected count."""
         beliefs, log_total = self._forward()
         size = len(self._first)
-        counts, spare = np.zeros((2, size, size)), np.empty((4, size))
+        counts, spare = np.zeros((2, size, size)), np.zeros((3, size))
         if log_total > -np.inf:
             beliefs[-1] = np.exp(beliefs[-1]) if self._moves.logs else beliefs[-1]
             self._sliced(
@@ -90,14 +97,16 @@ class Trellis:
                 lambda a, b: _smooth(self._moves, a, b, beliefs, counting, counts, spare),
                 True,
             )
-        return beliefs, log_total, counts[0] * self._moves.onward + counts[1]
+        return beliefs, log_total, (counts[0] * self._moves.backward + counts[1]).T
 
     def best(self) -> tuple[Ints, float]:
         scores = np.empty((len(self._rows), len(self._first)))
         scores[0] = self._first
         self._sliced(
             "Searching",
-            lambda a, b: _maximize(self._log_moves, self._seen, self._rows, a, b, scores),
+            lambda a, b: _maximize(
+                self._moves, self._log_moves, self._seen, self._rows, a, b, scores
+            ),
         )
         log_best = float(scores[-1].max())
         return self._path(scores, _BEST) if log_best > -np.inf else self._rows, log_best
@@ -112,15 +121,20 @@ class Trellis:
 
     def _path(self, scores: Floats, key: int) -> Ints:
         path = np.empty(len(scores), np.int64)
-        _trace_back(self._moves.log_backward, scores, key, np.empty(scores.shape[1]), path)
+        _trace_back(self._moves, scores, key, np.empty(scores.shape[1]), path)
         return path
 
 
 @jit.helper
-def _times(matrix: Floats, vector: Floats, out: Floats) -> None:
-    for j in range(len(out)):
+def _size(moves: _Moves) -> int:
+    return len(moves.unrolled) if len(moves.unrolled) > 1 else len(moves.backward)
+
+
+@jit.helper
+def _times(matrix: Floats, vector: Floats, out: Floats, size: int) -> None:
+    for j in range(size):
         total = 0.0
-        for i in range(len(vector)):
+        for i in range(size):
             total += matrix[j, i] * vector[i]
         out[j] = total
 
@@ -149,15 +163,17 @@ def _filter(
     spare: Floats,
 ) -> float:
     """With a single row of `beliefs`, each step overwrites it."""
-    chances, ahead, size = spare[0], spare[1], spare.shape[1]
-    log_total, product, step = 0.0, 1.0, 1 if len(beliefs) > 1 else 0
+    chances, ahead, size = spare[0], spare[1], _size(moves)
+    log_total, step = 0.0, 1 if len(beliefs) > 1 else 0
+    for i in range(size):
+        chances[i] = beliefs[(first - 1) * step, i]
     for t in range(first, last):
-        old, new, row = beliefs[at((t - 1) * step)], beliefs[at(t * step)], seen[at(rows[at(t)])]
+        old, new, row = beliefs[at((t - 1) * step)], beliefs[at(t * step)], seen[rows[at(t)]]
         total = 0.0
         if moves.logs:
             for i in range(size):
                 chances[i] = math.exp(old[i])
-            _times(moves.backward, chances, ahead)
+            _times(moves.backward, chances, ahead, size)
             peak = -np.inf
             for j in range(size):
                 arrival = (
@@ -176,19 +192,23 @@ def _filter(
                 new[j] = ahead[j] - peak
             log_total += peak
             continue
-        _times(moves.backward, old, ahead)
+        # The next step starts from `chances`, unnormalised, so that it need not wait for a
+        # division.
+        _times(moves.backward, chances, ahead, size)
         for j in range(size):
-            ahead[j] *= row[j]
-            total += ahead[j]
+            chances[j] = ahead[j] * row[j]
+            total += chances[j]
         if not total:
             return -np.inf
         scale = 1 / total
         for j in range(size):
-            new[j] = ahead[j] * scale
-        log_total, product = log_total + shifts[at(rows[at(t)])], product * total
-        if product < _SAFE:
-            log_total, product = log_total + math.log(product), 1.0
-    return log_total + math.log(product)
+            new[j] = chances[j] * scale
+        log_total += shifts[rows[at(t)]]
+        if total < _SMALL or t + 1 == last:
+            log_total += math.log(total)
+            for j in range(size):
+                chances[j] = new[j]
+    return log_total
 
 
 @jit.kernel
@@ -202,39 +222,39 @@ def _smooth(
     spare: Floats,
 ) -> float:
     """Turn filtered rows into posteriors. `counts[0]` is still to be multiplied by the moves."""
-    chances, ratios, back, exact, size = spare[0], spare[1], spare[2], spare[3], spare.shape[1]
+    back, exact, size = spare[1], spare[2], _size(moves)
     for t in range(last - 1, first - 1, -1):
         old, later = beliefs[at(t - 1)], beliefs[at(t)]
-        for i in range(size):
-            chances[i], exact[i] = math.exp(old[i]) if moves.logs else old[i], 0.0
-        _times(moves.backward, chances, ratios)
+        chances = spare[0] if moves.logs else old
+        for i in range(size if moves.logs else 0):
+            chances[i], exact[i] = math.exp(old[i]), 0.0
         for j in range(size):
-            if ratios[j] > _SAFE:
-                ratios[j] = later[j] / ratios[j]
-                continue
-            ratios[j] = 0.0
-            if later[j]:
+            predicted = 0.0
+            for i in range(size):
+                predicted += moves.backward[j, i] * chances[i]
+            ratio = later[j] * (1 / predicted if predicted > _SAFE else 0.0)
+            for i in range(size):
+                back[i] = moves.backward[j, i] * ratio + (back[i] if j else 0.0)
+            for i in range(size if counting else 0):
+                counts[0, j, i] += chances[i] * ratio
+            if predicted <= _SAFE and later[j]:
                 arrival = _log_arrival(moves.log_backward[j], old)
                 for i in range(size):
                     share = later[j] * math.exp(old[i] + moves.log_backward[j, i] - arrival)
                     exact[i] += share
-                    counts[1, i, j] += share
-        _times(moves.onward, ratios, back)
+                    counts[1, j, i] += share
         for i in range(size):
             old[i] = chances[i] * back[i] + exact[i]
-        for i in range(size if counting else 0):
-            for j in range(size):
-                counts[0, i, j] += chances[i] * ratios[j]
     return 0.0
 
 
 @jit.kernel
 def _maximize(
-    moves: Floats, seen: Floats, rows: Ints, first: int, last: int, scores: Floats
+    moves: _Moves, logs: Floats, seen: Floats, rows: Ints, first: int, last: int, scores: Floats
 ) -> float:
-    size = len(moves)
+    size = _size(moves)
     for t in range(first, last):
-        old, new, row = scores[at(t - 1)], scores[at(t)], seen[at(rows[at(t)])]
+        old, new, row = scores[at(t - 1)], scores[at(t)], seen[rows[at(t)]]
         for j in range(size):
             new[j] = -np.inf
         # Four old states at a time, so that the new row is read and written less often.
@@ -242,9 +262,9 @@ def _maximize(
             b, c, d = at(min(i + 1, size - 1)), at(min(i + 2, size - 1)), at(min(i + 3, size - 1))
             from_a, from_b, from_c, from_d = old[at(i)], old[b], old[c], old[d]
             for j in range(size):
-                one = _larger(from_a + moves[at(i), j], from_b + moves[b, j])
+                one = _larger(from_a + logs[at(i), j], from_b + logs[b, j])
                 new[j] = _larger(
-                    new[j], _larger(one, _larger(from_c + moves[c, j], from_d + moves[d, j]))
+                    new[j], _larger(one, _larger(from_c + logs[c, j], from_d + logs[d, j]))
                 )
         for j in range(size):
             new[j] += row[j]
@@ -257,9 +277,9 @@ def _larger(a: float, b: float) -> float:
 
 
 @jit.kernel
-def _trace_back(log_backward: Floats, scores: Floats, key: int, spare: Floats, path: Ints) -> None:
+def _trace_back(moves: _Moves, scores: Floats, key: int, spare: Floats, path: Ints) -> None:
     """From the last step to the first, take the best state or draw one."""
-    state, size = 0, len(spare)
+    state, size, log_backward = 0, _size(moves), moves.log_backward
     for t in range(len(path) - 1, -1, -1):
         best, total = -np.inf, 0.0
         for i in range(size):

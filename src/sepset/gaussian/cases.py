@@ -20,6 +20,7 @@ from sepset.exact.per_case import TOTALS
 from sepset.gaussian.plan import MOST_SETTINGS, NO_GROUPS, Plan, TooManySettings
 from sepset.gaussian.solve import Groups
 from sepset.gaussian.template import Template
+from sepset.graph.reach import ancestors
 
 _CELLS_AT_ONCE = 1 << 22
 
@@ -60,9 +61,11 @@ class Guesses:
 
     def plan(self, groups: Groups = NO_GROUPS) -> Plan:
         system, hidden = self.template.system, np.isnan(self.values).any(0)
-        return Plan(
-            system, self.template.order, np.ones(system.size, bool), hidden, groups, self.max_memory
-        )
+        active = np.ones(system.size, bool)
+        if groups.case_stride:  # only what is above the groups or the findings matters
+            shown = np.flatnonzero(~np.isnan(self.values).all(0))
+            active = ancestors(system.families, np.append(shown, groups.members.items))
+        return Plan(system, self.template.order, active, hidden, groups, self.max_memory)
 
     def discrete(
         self, job: int, weights: Floats | None = None, target: int = 0, key: int = 0

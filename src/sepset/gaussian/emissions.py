@@ -19,9 +19,9 @@ class DiscreteEmission:
         self.block, self.table, self.seen = block, table, seen
 
     def logs(self) -> tuple[Floats, Ints]:
-        """Rows by setting, and the row of each step."""
+        """Rows by setting, and the row of each step; the last is for gaps."""
         with np.errstate(divide="ignore"):
-            return np.vstack([np.zeros(len(self.table)), np.log(self.table.T)]), self.seen + 1
+            return np.vstack([np.log(self.table.T), np.zeros(len(self.table))]), self.seen
 
     def result(self, name: Any, shares: Any) -> Distributions:
         """`shares()` gives the posterior of the settings at each step."""

@@ -40,12 +40,12 @@ def groups_of(members: Ints, per_case: bool = False) -> Groups:
     return Groups(lists, step * np.arange(count), NO_INTS, step * count * per_case)
 
 
-def moments_in(slots: Floats, size: int) -> tuple[Floats, Floats, Floats]:
-    """The weights, means and covariances in slots for groups of `size`. Empty slots give NaN."""
+def moments_in(slots: Floats, size: int) -> tuple[Floats, Floats]:
+    """The means and covariances in slots for groups of `size`. Empty slots give NaN."""
     rows = slots.reshape(-1, 1 + size + size * size)
-    weights = np.where(rows[:, :1] > 0, rows[:, :1], np.nan)
-    means = np.where(weights > 0, rows[:, 1 : 1 + size], np.nan)
-    return rows[:, 0], means, (rows[:, 1 + size :] / weights).reshape(-1, size, size)
+    if not rows[:, 0].all():
+        rows[rows[:, 0] == 0] = np.nan
+    return rows[:, 1 : 1 + size], (rows[:, 1 + size :] / rows[:, :1]).reshape(-1, size, size)
 
 
 class Plan:
@@ -161,10 +161,10 @@ class Plan:
         jit.expect(self._steps * len(owners))
         step = math.ceil(_STEPS_PER_CALL / self._steps)
         pieces = min(parts, math.ceil(self._steps / _STEPS_PER_CALL))
-        starts = np.arange(0, len(owners), step)
+        starts = list(range(0, len(owners), step))
         if job == MOMENTS and self.groups.case_stride:  # a case's slots are one thread's
-            starts = np.unique(owners.searchsorted(owners[starts]))
-        bounds = [*starts.tolist(), len(owners)]
+            starts = np.unique(owners.searchsorted(owners[starts])).tolist()
+        bounds = [*starts, len(owners)]
 
         def run_chunk(number: int) -> None:
             cases, triangle = (
@@ -193,5 +193,5 @@ class Plan:
 
     def slots(self, cases: int = 1) -> Floats:
         """Zeros for the groups of `groups_of`."""
-        lengths = self.groups.members.lengths()
-        return np.zeros(cases * int((1 + lengths + lengths * lengths).sum()))
+        count, members = len(self.groups.slots), len(self.groups.members.items)
+        return np.zeros(cases * (count + members + members * members // max(count, 1)))

@@ -23,8 +23,22 @@ from sepset.gaussian.solve import DENSITY, FILL, MOMENTS, PEAK
 from sepset.gaussian.template import Template
 from sepset.graph.reach import ancestors
 
+_MOST_KEPT_SCALARS = 300
+_MOST_KEPT_CELLS = 30_000
 _ONE_CASE = np.zeros(1, np.int64)
 _OUTWEIGHED = 1000.0  # in logarithms, how far a point mass is put above any density
+
+
+def whole_plan(template: Template) -> Plan | None:
+    """For every scalar of a small Gaussian network, whatever is seen: it beats planning afresh."""
+    if "plan" not in template.cache:
+        plan = None
+        if not template.discretes and template.scalar_count <= _MOST_KEPT_SCALARS:
+            everything = np.ones(template.scalar_count, bool)
+            groups = groups_of(np.arange(template.scalar_count)[:, None])
+            plan = Plan(template.system, template.order, everything, everything, groups, np.inf)
+        template.cache["plan"] = plan if plan and plan.cost.cells <= _MOST_KEPT_CELLS else None
+    return template.cache["plan"]
 
 
 class Posterior:
@@ -41,9 +55,14 @@ class Posterior:
         discretes: Ints,
         max_memory: float,
         peak: bool = False,
+        plan: Plan | None = None,
     ) -> None:
         self.template, self.given, self.max_memory = template, given, max_memory
         self._size, self._job = members.shape[1], PEAK if peak else DENSITY
+        self.conjugates = conjugates(template, given)
+        if plan is not None:
+            self.plan = plan
+            return
         system, hidden = template.system, np.isnan(given.values)
         active = ancestors(system.families, np.append(np.flatnonzero(~hidden), members))
         free = given.states < 0 if template.discrete_count else None
@@ -56,7 +75,6 @@ class Posterior:
             if free is not None
             else NO_INTS
         )
-        self.conjugates = conjugates(template, given)
 
     def _run(self, job: int, weights: Floats | None = None) -> tuple[Floats, Ints, Floats]:
         slots, states = self.plan.slots(job == MOMENTS), self.given.states[None].copy()
@@ -130,7 +148,7 @@ class Posterior:
             log_evidence = float(logs.sum())
         if log_evidence == -np.inf:
             raise self.impossible()
-        return *moments_in(slots, self._size)[1:], probs, log_evidence
+        return *moments_in(slots, self._size), probs, log_evidence
 
     def check_possible(self) -> tuple[Network, Evidence]:
         network, evidence, _, constant = self.discrete

@@ -11,7 +11,7 @@ import numpy as np
 from sepset.core.arrays import NO_INTS, Floats, Ints, Lists, offsets
 from sepset.core.labels import Labels
 from sepset.core.store import FactorStore
-from sepset.gaussian.system import System
+from sepset.gaussian.system import VARIANCE, System
 from sepset.graph.elimination import Structure
 from sepset.graph.ordering import quick_order
 
@@ -80,6 +80,7 @@ class Template:
         self.gaussians = [b for b, each in enumerate(blocks) if isinstance(each, GaussianBlock)]
         self.discretes = [b for b, each in enumerate(blocks) if isinstance(each, DiscreteBlock)]
         self.dirichlets = [b for b, each in enumerate(blocks) if isinstance(each, DirichletBlock)]
+        self.cache: dict[str, Any] = {}
         self.spans = [slice(0)] * len(blocks)
         totals = []
         for kind in (self.gaussians, self.discretes):
@@ -99,6 +100,16 @@ class Template:
 
     def above(self, block: int) -> tuple[int, ...]:
         return self.blocks[block].parents + getattr(self.blocks[block], "switches", ())
+
+    @cached_property
+    def scalars_by_name(self) -> dict[Hashable, int]:
+        """The Gaussian blocks that are one number."""
+        return {self.blocks[b].name: b for b in self.gaussians if not self.blocks[b].shape}
+
+    @cached_property
+    def is_noisy(self) -> bool:
+        """Without switches, whether no scalar has a variance of zero, so that all is possible."""
+        return bool(self.system.pool[self.system.bases + VARIANCE].all())
 
     @cached_property
     def sizes(self) -> Ints:

@@ -42,9 +42,9 @@ class Triangle(NamedTuple):
 
 
 def empty_triangle(pattern: Lists) -> Triangle:
-    slopes, covariances = np.zeros((2, len(pattern.items)))
-    centres, noises, magnitudes, means, variances, work = np.zeros((6, pattern.length))
-    noises[:] = EMPTY
+    entries, rows = len(pattern.items), pattern.length
+    slopes, covariances, noises = np.zeros(entries), np.zeros(entries), np.full(rows, EMPTY)
+    centres, magnitudes, means, variances, work = map(np.zeros, [rows] * 5)
     return Triangle(
         *pattern, slopes, centres, noises, magnitudes, means, variances, covariances, work
     )
@@ -63,7 +63,7 @@ def find_pattern(scopes: Lists, ranks: Ints, count: int, max_memory: float) -> t
             raise TooLargeError(
                 f"the Gaussian factor needs more than max_memory, which is {size_text(max_memory)}"
             )
-        room = min(4 * room, int(max_memory / _BYTES_PER_ENTRY) + 1)
+        room = int(min(4 * room, max_memory / _BYTES_PER_ENTRY + 1))
         jit.expect(10 * room)
 
 

@@ -91,7 +91,7 @@ def weighted_moments(
     plan, kept = _plan(template, given, members, max_memory), np.flatnonzero(draws.weights > 1e-16)
     cases = given.values[None], np.zeros(len(kept), np.int64), draws.states[kept]
     _, _, slots = plan.run(MOMENTS, *cases, draws.weights[kept], plan.slots())
-    return moments_in(slots, members.shape[1])[1:]
+    return moments_in(slots, members.shape[1])
 
 
 def weighted_marginals(template: Template, draws: Weighted) -> Floats:

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from sepset.exact import maxima
 from sepset.gaussian import weighting
 from sepset.gaussian.findings import Given, summarised
 from sepset.gaussian.plan import TooManySettings
-from sepset.gaussian.posterior import Posterior, filled
+from sepset.gaussian.posterior import Posterior, filled, whole_plan
 from sepset.gaussian.template import Template
 
 METHODS = ("exact", "auto", "likelihood_weighting")
@@ -38,6 +37,9 @@ def exact_posterior(
     template: Template, given: Given, asked: list[int], max_memory: float
 ) -> tuple[Posterior, Ints]:
     """About each hidden scalar of the blocks `asked`, and which those are."""
+    if max_memory < np.inf and (plan := whole_plan(template)):
+        scalars = plan.groups.members.items
+        return Posterior(template, given, scalars[:, None], NO_INTS, max_memory, plan=plan), scalars
     scalars = ids_of(template, asked, template.gaussians)
     scalars = scalars[np.isnan(given.values[scalars])]
     discretes = ids_of(template, asked, template.discretes)
@@ -161,12 +163,12 @@ def _results(
     """What makes each block's result from the answers for the hidden `scalars`."""
     all_means, all_variances = given.values.copy(), np.zeros(len(given.values))
     all_means[scalars], all_variances[scalars] = means.ravel(), variances.ravel()
-    starts = cache(lambda: offsets(template.sizes))
+    starts = offsets(template.sizes) if template.discretes else NO_INTS
 
     def make(b: int) -> Any:
         block, span = template.blocks[b], template.spans[b]
         if hasattr(block, "states"):
-            own = probs[starts()[span.start] : starts()[span.stop]]
+            own = probs[starts[span.start] : starts[span.stop]]
             return Distributions(
                 block.name, block.states, own.reshape(*block.shape, len(block.states))
             )

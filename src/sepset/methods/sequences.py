@@ -32,6 +32,12 @@ def possible(log_total: float) -> float:
     return log_total
 
 
+def is_blank(cells: Any) -> bool:
+    """A node without findings has one gap that stands for every step."""
+    own = cells if cells.strides[0] else cells[:1]
+    return bool(own.max() < 0 if own.ndim == 1 else np.isnan(own).all())
+
+
 def _check_memory(size: float, max_memory: float) -> None:
     if size > max_memory:
         raise TooLargeError(
@@ -97,7 +103,7 @@ class HiddenMarkov:
         steps, tables = len(sequence[0]), []
         _check_memory(8.0 * steps * self.size, max_memory)
         for b, seen in enumerate(sequence):
-            if (seen >= 0).any() if seen.ndim == 1 else not np.isnan(seen).all():
+            if not is_blank(seen):
                 emission, settings = self.emission(b, seen)
                 logs, rows = emission.logs()
                 tables.append((logs.take(settings, 1), rows))
@@ -192,7 +198,7 @@ class LinearChain:
         def moments(members: Ints) -> tuple[Floats, Floats, float]:
             plan = self.plan(values, groups_of(members), max_memory, filtered)
             log_total = possible(self.run(plan, MOMENTS, values, slots := plan.slots()))
-            return *moments_in(slots, members.shape[1])[1:], log_total
+            return *moments_in(slots, members.shape[1]), log_total
 
         hidden = np.flatnonzero(np.isnan(values))
         means, variances = values.copy(), np.zeros(len(values))

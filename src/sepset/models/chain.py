@@ -294,6 +294,9 @@ class Chain:
         self, variables: Any, evidence: Any, length: int | None, filtered: bool, max_memory: float
     ) -> NodeMarginals:
         asked, sequence = self._asked(variables), self._read(evidence, length)
+        sequence = [
+            each.copy() if each.strides[0] else each for each in sequence
+        ]  # for lazy results
         return NodeMarginals(
             self._names,
             asked,
@@ -305,7 +308,7 @@ class Chain:
         return (
             block.states.taken(cells)
             if isinstance(block, DiscreteBlock)
-            else cells.reshape(-1, *block.event)
+            else np.array(cells).reshape(-1, *block.event)
         )
 
     def _read(self, evidence: Any, length: int | None) -> Sequence:
@@ -328,14 +331,15 @@ class Chain:
         check_table_size([steps, len(self.variables)], "the sequence")
         sequence = []
         for b, (name, block) in enumerate(zip(self.variables, self._pair.blocks, strict=False)):
-            is_discrete = isinstance(block, DiscreteBlock)
-            cells = np.full(steps, -1) if is_discrete else np.full((steps, block.width), np.nan)
-            if b in given and is_discrete:
-                cells[:seen] = read_states(name, block.states, given[b], (seen,))
-            elif b in given:
-                cells[:seen] = read_numbers(name, given[b], (seen, *block.event)).reshape(
-                    seen, block.width
+            gap, shape = (-1, ()) if isinstance(block, DiscreteBlock) else (np.nan, (block.width,))
+            cells: Any = np.broadcast_to(gap, (steps - seen * (b in given), *shape))
+            if b in given:
+                found = (
+                    read_numbers(name, given[b], (seen, *block.event)).reshape(seen, *shape)
+                    if shape
+                    else read_states(name, block.states, given[b], (seen,))
                 )
+                cells = np.concatenate([found, cells]) if len(cells) else found
             sequence.append(cells)
         return sequence
 

@@ -406,4 +406,8 @@ class GaussianNet(ScoringQuestions):
     def _scorer(self, max_memory: float) -> Any:
         from sepset.models.gaussian_rows import GaussianRows
 
-        return GaussianRows(self._template, max_memory)
+        if max_memory is not MAX_MEMORY:
+            return GaussianRows(self._template, max_memory)
+        if "rows" not in self._template.cache:
+            self._template.cache["rows"] = GaussianRows(self._template, max_memory)
+        return self._template.cache["rows"]

@@ -1,5 +1,6 @@
 """Read findings on the nodes of a template, and on their single copies and elements."""
 
+import math
 import re
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -45,21 +46,18 @@ def read_given(template: Template, findings: Any) -> Given:
         return given
     if not hasattr(findings, "items"):
         raise EvidenceError(f"evidence must map variables to findings, not be {findings!r}")
-    named: dict[int, list[tuple[int, ...]]] = {}
+    named: dict[int, tuple[int, ...]] = {}
+    scalars = template.scalars_by_name
     for name, finding in findings.items():
+        b = scalars.get(name, -1)
+        if b >= 0 and b not in named and isinstance(finding, float) and math.isfinite(finding):
+            named[b], given.values[template.spans[b].start] = (), finding
+            continue
         b, index = locate(template.names, name)
         block, span = template.blocks[b], template.spans[b]
-        if b in named and (not index or () in named[b]):
+        if b in named and not (index and named[b]):
             raise EvidenceError(f"{block.name!r} is named twice")
-        named.setdefault(b, []).append(index)
-        if (
-            type(finding) is float
-            and not (block.shape or index)
-            and type(block) is GaussianBlock
-            and finding - finding == 0
-        ):
-            given.values[span.start] = finding
-            continue
+        named[b] = index
         check_index(block.name, index, block.shape)
         shape = block.shape[len(index) :]
         if isinstance(block, GaussianBlock):

@@ -22,6 +22,7 @@ from sepset.models.gaussian_findings import read_numbers, read_states
 from sepset.models.rows import Answered, Rows, modes
 
 MOST_COLUMNS = 100_000
+_GLANCE = 64  # rows that show a column's scale
 
 
 class GaussianRows(Rows):
@@ -48,15 +49,19 @@ class GaussianRows(Rows):
         template, rows = self.template, len(table)
         values = np.full((template.scalar_count, rows), np.nan)
         states = np.full((template.discrete_count, rows), -1)
-        for variable, position in table.match(self.names).items():
+        columns = table.match(self.names)
+        scalars = self._scalar_columns(columns)
+        if scalars:
+            values[list(scalars.values())] = table.numbers(list(scalars))
+        for variable, position in columns.items():
+            if position in scalars:
+                continue
             (b, own), column = self._places[variable], table.columns[position]
             block = template.blocks[b]
             is_discrete = isinstance(block, DiscreteBlock)
             target = states if is_discrete else values
             if own is not None:
-                target[own] = (
-                    self.column(variable, column).codes if is_discrete else column.numbers()
-                )
+                states[own] = self.column(variable, column).codes
                 continue
             for row, cell in enumerate(column.cells):
                 try:
@@ -73,6 +78,16 @@ class GaussianRows(Rows):
             labels, own = self._single(skipped)
             (values if labels is None else states)[own] = np.nan if labels is None else -1
         return MixedCases(values.T, states.T, table.weights(weights))
+
+    def _scalar_columns(self, columns: dict[int, int]) -> dict[int, int]:
+        """The scalar that each column of single numbers holds."""
+        places = ((position, *self._places[variable]) for variable, position in columns.items())
+        blocks = self.template.blocks
+        return {
+            p: own
+            for p, b, own in places
+            if own is not None and not isinstance(blocks[b], DiscreteBlock)
+        }
 
     def _single(self, variable: int) -> tuple[Labels | None, int]:
         """Its states if it is discrete, and its number."""
@@ -92,8 +107,38 @@ class GaussianRows(Rows):
         return categorical(codes, states)
 
     def posteriors(self, target: int, table: Table) -> Answered:
-        (states, own), cases = self._single(target), self.read(table, None, target)
-        found = np.empty((len(table), 2 if states is None else len(states)))
+        states, own = self._single(target)
+        found = None if self.template.discretes else self._by_regression(own, table)
+        if found is None:
+            found = self._posteriors(states, own, self.read(table, None, target))
+        labels = ("mean", "variance") if states is None else states.values
+        columns = label_index(labels, self.names.values[target])
+        return pd.DataFrame(found, table.frame.index, columns, copy=False), np.isnan(found[:, 0])
+
+    def _by_regression(self, own: int, table: Table) -> Floats | None:
+        """Without gaps, the mean is linear in the columns, so a few cases fix it for all."""
+        template, matched = self.template, table.match(self.names)
+        scalars = self._scalar_columns(matched)
+        is_plain = len(scalars) == len(matched) and template.is_noisy
+        scalars = {position: scalar for position, scalar in scalars.items() if scalar != own}
+        if not (is_plain and 0 < len(scalars) < len(table) / 4):
+            return None
+        numbers = table.numbers(list(scalars))
+        if np.isnan(numbers.sum()):
+            return None
+        lows, steps = numbers[:, 0], np.abs(numbers[:, :_GLANCE]).max(1)
+        steps[steps == 0] = 1
+        values = np.full((1 + len(scalars), template.scalar_count), np.nan)
+        values[:, list(scalars.values())] = lows + np.eye(len(values), len(lows), -1) * steps
+        nothing = np.zeros((len(values), 0), np.int64)
+        probes = self._posteriors(None, own, MixedCases(values, nothing, np.ones(len(values))))
+        slopes = (probes[1:, 0] - probes[0, 0]) / steps
+        found = np.empty((2, len(table)))
+        found[0], found[1] = slopes @ numbers + (probes[0, 0] - slopes @ lows), probes[0, 1]
+        return found.T
+
+    def _posteriors(self, states: Labels | None, own: int, cases: MixedCases) -> Floats:
+        found = np.empty((len(cases.weights), 2 if states is None else len(states)))
         for each in guesses(self.template, cases, self.max_memory):
             if states is None:
                 plan = each.plan(groups_of(np.array([[own]]), True))
@@ -106,14 +151,11 @@ class GaussianRows(Rows):
                     shares,
                     plan.slots(len(each.firsts)),
                 )
-                _, means, variances = moments_in(solved.slots, 1)
+                means, variances = moments_in(solved.slots, 1)
                 found[each.rows] = np.column_stack([means, variances[:, 0]])
             else:
                 found[each.rows] = self._state_shares(each, own)
-        columns = label_index(
-            ("mean", "variance") if states is None else states.values, self.names.values[target]
-        )
-        return pd.DataFrame(found, table.frame.index, columns, copy=False), np.isnan(found[:, 0])
+        return found
 
     def _state_shares(self, each: Any, own: int) -> Floats:
         shares, logs = each.weighed()
@@ -125,8 +167,10 @@ class GaussianRows(Rows):
         return mixed
 
     def predictions(self, target: int, table: Table) -> Answered:
-        frame, barred = self.summaries(target, table)
-        return frame.iloc[:, 0], barred
+        (frame, barred), name = self.posteriors(target, table), self.names.values[target]
+        if (states := self._single(target)[0]) is None:
+            return pd.Series(frame.to_numpy()[:, 0], frame.index, name=name), barred
+        return modes(name, states, frame.to_numpy(), table), barred
 
     def summaries(self, target: int, table: Table) -> Answered:
         (frame, barred), name = self.posteriors(target, table), self.names.values[target]
