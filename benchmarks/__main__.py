@@ -5,9 +5,18 @@ import itertools
 import statistics
 import sys
 
-from benchmarks import continuous, exact, harness, labelling, learning, sampling, separation
+from benchmarks import (
+    analysis,
+    continuous,
+    exact,
+    harness,
+    labelling,
+    learning,
+    sampling,
+    separation,
+)
 
-SUITES = (exact, labelling, separation, sampling, learning, continuous)
+SUITES = (exact, labelling, separation, sampling, learning, continuous, analysis)
 
 
 def main():

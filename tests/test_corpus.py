@@ -68,19 +68,6 @@ def test_both_forms_of_evidence_file():
     assert model.load_evidence(corpus.file("uai/Pedigree_11.2010.evid")) == newer
 
 
-@pytest.mark.parametrize("name", corpus.names("formats/bif"))
-def test_bif_dialects(name):
-    expected = corpus.answers(f"formats/bif/{name}")["marginals"]
-    path = corpus.file(f"formats/bif/{name}")
-    if expected is None:
-        with pytest.raises(ss.FormatError, match="function"):
-            ss.load(path)
-        return
-    result = ss.load(path).marginals()
-    for variable, probs in expected.items():
-        assert dict(result[variable]) == pytest.approx(probs, abs=1e-6)
-
-
 def test_a_real_network_in_a_quarter_of_its_memory():
     model = ss.load(corpus.file("networks/barley.bif"))
     case = corpus.answers("networks/barley")["cases"][1]

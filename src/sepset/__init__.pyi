@@ -39,6 +39,7 @@ from .core.statements import Independence as Independence
 from .core.statements import JunctionTree as JunctionTree
 from .core.statements import Separation as Separation
 from .core.statements import Verdict as Verdict
+from .draw.picture import Picture as Picture
 from .models.bayes import BayesNet as BayesNet
 from .models.chain import Chain as Chain
 from .models.dag import CPDAG as CPDAG
@@ -48,6 +49,7 @@ from .models.gaussian_field import GaussianField as GaussianField
 from .models.grid import GridMRF as GridMRF
 from .models.loading import load as load
 from .models.markov import MarkovNet as MarkovNet
+from .models.sensitivity import Sensitivity as Sensitivity
 from .models.undirected_graph import FactorGraph as FactorGraph
 from .models.undirected_graph import UndirectedGraph as UndirectedGraph
 from .tasks import examples as examples

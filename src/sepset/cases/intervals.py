@@ -59,7 +59,10 @@ def interval_of(numbers: Floats, states: Sequence[Hashable]) -> Ints:
 
 def _ends(state: Any) -> tuple[float, float] | None:
     """The least and greatest doubles inside."""
-    if not (match := _INTERVAL.fullmatch(str(state))):
+    text = str(state)
+    if " to " in text:  # as Netica, Hugin and GeNIe have them
+        text = f"[{text.replace(' to ', ',')})"
+    if not (match := _INTERVAL.fullmatch(text)):
         return None
     try:
         low, high = float(match[2]), float(match[3])

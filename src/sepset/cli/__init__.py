@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 import sepset
-from sepset.cli import images, inference, sampling, structure, tables
+from sepset.cli import analysis, images, inference, sampling, structure, tables, viewing
 from sepset.cli.terminal import remark, showing_progress
 from sepset.core.errors import SepsetError
 
@@ -48,7 +48,7 @@ def _parse(arguments: list[str]) -> tuple[Callable[..., None], dict[str, Any]]:
     )
     parser.add_argument("--version", action="version", version=f"sepset {sepset.__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for module in (inference, sampling, tables, structure, images):
+    for module in (inference, analysis, sampling, tables, structure, viewing, images):
         module.add_commands(commands)
     if arguments and arguments[0] in commands.choices:
         # Only a subcommand's own parser can take names after options, as in `-e G=empty F`.

@@ -35,9 +35,7 @@ def add_command(commands: Any, run: Callable[..., None]) -> ArgumentParser:
 
 
 def add_model(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "source", metavar="MODEL", help=f"a .bif or .uai file, or an example: {_EXAMPLES}"
-    )
+    parser.add_argument("source", metavar="MODEL", help=f"a model file, or an example: {_EXAMPLES}")
 
 
 def add_findings(parser: ArgumentParser) -> None:
@@ -86,7 +84,7 @@ def open_model(name: str) -> Any:
         return load(name)
     if is_example(name):
         return BY_NAME[_example_name(name)]()
-    raise FormatError(f"{name} is neither a .bif or .uai file nor an example ({_EXAMPLES})")
+    raise FormatError(f"{name} is neither a model file nor an example ({_EXAMPLES})")
 
 
 def read_size(text: str) -> float:

@@ -38,7 +38,7 @@ def separated(source: str, a: str, b: str, given: list[str], as_json: bool) -> N
     Example: sepset separated 'B -> G <- F' B F --given G
     """
     graph = open_graph(source)
-    found = graph.explain(_nodes(graph, [a]), _nodes(graph, [b]), _nodes(graph, given))
+    found = graph.explain(node_names(graph, [a]), node_names(graph, [b]), node_names(graph, given))
     steps = [
         {"node": step.node, "role": step.role, "opened_by": step.opened_by} for step in found.steps
     ]
@@ -59,17 +59,17 @@ def blanket(source: str, node: str, as_json: bool) -> None:
     show(json.dumps(facts, indent=2) if as_json else str(found))
 
 
-def open_graph(source: str) -> "Graph":
+def open_graph(source: str, or_model: bool = False) -> Any:
     from sepset.formats import graph_text
     from sepset.models.dag import DAG
     from sepset.models.undirected_graph import UndirectedGraph
 
     if is_example(source) or os.path.exists(source) or not graph_text.looks_like_graph(source):
-        return open_model(source).graph
+        return open_model(source) if or_model else open_model(source).graph
     return UndirectedGraph(source) if graph_text.is_undirected(source) else DAG(source)
 
 
-def _nodes(graph: "Graph", words: list[str]) -> list[str]:
+def node_names(graph: "Graph", words: list[str]) -> list[str]:
     return [
         name
         for word in words

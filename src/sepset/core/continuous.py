@@ -91,6 +91,7 @@ class Categorical(Node):
 
     def __init__(self, name: Hashable, states: Iterable[Hashable], probabilities: Hashable) -> None:
         super().__init__(name, states, [probabilities])
+        self.probabilities = probabilities
 
 
 class Plate:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepset.core.arrays import Bools
+from sepset.core.html import table_html
 from sepset.core.text import table_text
 
 if TYPE_CHECKING:
@@ -111,6 +112,13 @@ class Explanation:
         if isinstance(self.assignment, dict):
             return np.array(list(self.assignment.values()), dtype)
         return np.array(self.assignment, dtype, copy=copy)
+
+    def _repr_html_(self) -> str | None:
+        if not isinstance(self.assignment, dict):
+            return None
+        return table_html(
+            repr(self).partition("\n")[0], self.assignment.items(), len(self.assignment)
+        )
 
     def __repr__(self) -> str:
         quality = "optimal" if self.optimal else f"lower bound {self.lower_bound:.6g}"

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from sepset.core.arrays import Floats, check_table_size, frozen_numbers, weighted
 from sepset.core.errors import EvidenceError, ModelError
+from sepset.core.html import table_html
 from sepset.core.labels import Labels, listed
-from sepset.core.text import bar, probability_text, table_text
+from sepset.core.text import Bar, probability_text, table_text
 from sepset.core.variables import state_labels
 
 if TYPE_CHECKING:
@@ -172,16 +173,26 @@ class Factor:
         return pd.Series(self.table.ravel(), index, copy=True)
 
     def __repr__(self) -> str:
-        heading = "energy" if self.is_energy else "potential"
-        return self._text([heading], lambda value: [f"{value:.6g}"])
+        heading, rows = self._rows()
+        return table_text(itertools.chain([heading], rows), self.entries.size + 1)
 
-    def _text(self, headings: list[str], cells: Callable[[float], list[str]]) -> str:
-        settings = itertools.product(*map(self.states, self.scope))
-        rows = (
-            [*states, *cells(value)]
-            for states, value in zip(settings, self.entries.flat, strict=True)
+    def _repr_html_(self) -> str:
+        heading, rows = self._rows()
+        return table_html("", rows, self.entries.size, heading)
+
+    def _rows(self) -> tuple[list[Any], Iterable[list[Any]]]:
+        settings = zip(
+            itertools.product(*map(self.states, self.scope)), self.entries.flat, strict=True
         )
-        return table_text(itertools.chain([[*self.scope, *headings]], rows), self.entries.size + 1)
+        return [*self.scope, *self._headings()], (
+            [*s, *self._cells(value)] for s, value in settings
+        )
+
+    def _headings(self) -> list[str]:
+        return ["energy" if self.is_energy else "potential"]
+
+    def _cells(self, value: float) -> list[Any]:
+        return [f"{value:.6g}"]
 
     def _labels(self, axis: int) -> Labels:
         declared = self._declared.get(self.scope[axis])
@@ -229,8 +240,11 @@ class Joint(Factor):
         """The probabilities, with the axes in the order asked for."""
         return self.table
 
-    def __repr__(self) -> str:
-        return self._text(["probability", ""], lambda p: [probability_text(p), bar(p)])
+    def _headings(self) -> list[str]:
+        return ["probability", ""]
+
+    def _cells(self, value: float) -> list[Any]:
+        return [probability_text(value), Bar(value)]
 
 
 class Factors:

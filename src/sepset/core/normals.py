@@ -8,8 +8,9 @@ import numpy as np
 
 from sepset.core.arrays import Floats
 from sepset.core.errors import UnknownLabelError
+from sepset.core.html import table_html
 from sepset.core.labels import Labels
-from sepset.core.text import MOST_ROWS, bar, probability_text, table_text
+from sepset.core.text import MOST_ROWS, Bar, probability_text, table_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -79,6 +80,9 @@ class Moments:
     def __repr__(self) -> str:
         return table_text(self._rows(), self._size())
 
+    def _repr_html_(self) -> str:
+        return table_html("", self._rows(), self._size())
+
 
 class DirichletMoments(Moments):
     """The moments of a Dirichlet distribution, and its `concentration`."""
@@ -119,6 +123,9 @@ class JointNormal(Moments):
         frame = pd.DataFrame(self.covariance, names, names)
         frame.insert(0, "mean", self.mean, allow_duplicates=True)
         return frame
+
+    def _repr_html_(self) -> str:
+        return self.to_pandas()._repr_html_()  # type: ignore[operator]
 
     def __repr__(self) -> str:
         rows = zip(self.scope, self.mean, self.covariance[:, :8], strict=True)
@@ -163,7 +170,7 @@ class Distributions(Mapping[Any, Any]):
     def _rows(self) -> Iterator[tuple[Any, ...]]:
         for *index, state in np.ndindex(self.probs.shape):
             name, p = element_name(self.name, tuple(index)), self.probs[*index, state]
-            yield "" if state else name, self.states[state], probability_text(p), bar(p)
+            yield "" if state else name, self.states[state], probability_text(p), Bar(p)
 
     def to_pandas(self) -> "pd.DataFrame":
         """A row for each copy, and a column for each state."""
@@ -174,6 +181,9 @@ class Distributions(Mapping[Any, Any]):
 
     def __repr__(self) -> str:
         return table_text(self._rows(), self._size())
+
+    def _repr_html_(self) -> str:
+        return table_html("", self._rows(), self._size())
 
 
 class NodeMarginals(Mapping[Any, Any]):
@@ -251,6 +261,12 @@ class NodeMarginals(Mapping[Any, Any]):
 
     def __repr__(self) -> str:
         return f"Marginals ({self.description})\n{self.to_text(MOST_ROWS)}"
+
+    def _repr_html_(self) -> str:
+        rows = (row for each in self.values() for row in each._rows())
+        return table_html(
+            f"Marginals ({self.description})", rows, sum(each._size() for each in self.values())
+        )
 
 
 def _settled(result: Any) -> Any:

@@ -8,8 +8,9 @@ import numpy as np
 
 from sepset.core.arrays import Floats, Ints, ranges
 from sepset.core.errors import UnknownLabelError
+from sepset.core.html import table_html
 from sepset.core.labels import Labels
-from sepset.core.text import MOST_ROWS, bar, probability_text, size_text, table_text
+from sepset.core.text import MOST_ROWS, Bar, probability_text, size_text, table_text
 from sepset.core.variables import Variables
 
 if TYPE_CHECKING:
@@ -56,10 +57,13 @@ class Distribution(Mapping[Any, float]):
 
     def _rows(self) -> Iterator[tuple[Any, ...]]:
         for row, (state, probability) in enumerate(zip(self.states, self.probs, strict=True)):
-            yield "" if row else self.name, state, probability_text(probability), bar(probability)
+            yield "" if row else self.name, state, probability_text(probability), Bar(probability)
 
     def __repr__(self) -> str:
         return table_text(self._rows(), len(self))
+
+    def _repr_html_(self) -> str:
+        return table_html("", self._rows(), len(self))
 
 
 class Marginals(Mapping[Any, Distribution]):
@@ -153,6 +157,10 @@ class Marginals(Mapping[Any, Distribution]):
 
     def __repr__(self) -> str:
         return f"Marginals ({self.description})\n{self.to_text(MOST_ROWS)}"
+
+    def _repr_html_(self) -> str:
+        rows = (row for distribution in self.values() for row in distribution._rows())
+        return table_html(f"Marginals ({self.description})", rows, self._flat().size)
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,15 @@ def shown(label: Any) -> str:
     )
 
 
-def bar(probability: float) -> str:
-    full, eighths = divmod(round(8 * _BAR_CELLS * probability), 8)
-    return ("█" * full + _EIGHTHS[eighths]).rstrip()
+class Bar:
+    """A probability as a cell of a table."""
+
+    def __init__(self, share: float) -> None:
+        self.share = share
+
+    def __str__(self) -> str:
+        full, eighths = divmod(round(8 * _BAR_CELLS * self.share), 8)
+        return ("█" * full + _EIGHTHS[eighths]).rstrip()
 
 
 def probability_text(probability: float) -> str:

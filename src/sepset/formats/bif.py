@@ -9,15 +9,16 @@ import math
 import re
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import quote, unquote
 
 import numpy as np
 
-from sepset.core.arrays import MOST_ENTRIES, Floats
-from sepset.core.errors import EvidenceError, FormatError, ModelError
+from sepset.core.annotations import Annotations
+from sepset.core.errors import FormatError
 from sepset.core.labels import Labels
 from sepset.core.network import Network
-from sepset.core.nodes import CPT
-from sepset.core.variables import state_labels
+from sepset.formats import spelling
+from sepset.formats.declarations import Declarations
 from sepset.formats.source import Parsed, Source
 
 _COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.S)
@@ -52,9 +53,7 @@ class _Reader:
         self.text = source.text
         if "//" in self.text or "/*" in self.text:
             self.text = _COMMENT.sub(lambda found: found[1] or " " * len(found[0]), self.text)
-        self.states: dict[str, Labels] = {}
-        self.places: dict[Any, int] = {}
-        self.entries = 0
+        self.found = Declarations(source)
 
     def read(self) -> Parsed:
         tables = []
@@ -66,24 +65,9 @@ class _Reader:
                 tables.append((block, statements))
             elif block[1].lower() == "variable":
                 self._declare(block, statements)
-        if not self.states:
-            raise self.source.error(0, "the file declares no variable")
-        self.names = Labels(self.states, "the variables")
-        nodes: dict[Any, CPT] = {}
-        for block, statements in tables:
-            node = self._node(block, statements)
-            if nodes.setdefault(node.name, node) is not node:
-                raise self.source.error(block.start(), f"{node.name!r} has a second table")
-            self.places[node.name] = block.start()
-        for name in self.states:
-            if name not in nodes:
-                raise self.source.error(
-                    len(self.text),
-                    f"the file ends with no probability block for {name!r}, declared on line "
-                    f"{self.source.line_at(self.places[name])}",
-                )
-        ordered = [nodes[name] for name in self.states]
-        return Parsed(ordered, lambda name: self.source.line_at(self.places.get(name, 0)))
+        for block, statements in tables if self.found.states else ():
+            self._add_table(block, statements)
+        return self.found.parsed("probability block")
 
     def _statements(self, block: re.Match[str]) -> Iterator[re.Match[str]]:
         """The block's statements, and last its closing brace."""
@@ -106,94 +90,62 @@ class _Reader:
     def _declare(self, block: re.Match[str], statements: list[re.Match[str]]) -> None:
         name = block[2].strip().strip('"')
         types = [statement for statement in statements if statement.lastgroup != "property"]
-        if name in self.states:
-            raise self.source.error(block.start(), f"{name!r} is declared twice")
         if [statement.lastgroup for statement in types] != ["labels"]:
             raise self.source.error(block.start(), f"{name!r} needs one 'type discrete' statement")
         size = int(types[0]["size"])
         labels = _words(types[0]["labels"], size)
         if len(labels) != size:
             raise self._error(types[0], f"{name!r} declares {size} states but lists {len(labels)}")
-        try:
-            self.states[name] = state_labels(labels, name)
-        except ModelError as error:
-            raise self._error(types[0], str(error)) from None
-        self.places[name] = block.start()
+        self.found.variable(block.start(), name, labels)
+        pairs = (
+            s["property"].strip(' \t\n"').partition("=")
+            for s in statements
+            if s.lastgroup == "property"
+        )
+        properties = {key.strip().lower(): value.strip() for key, _, value in pairs}
+        self.found.annotate(name, unquote(properties.get("title", "")), properties.get("position"))
 
-    def _node(self, block: re.Match[str], statements: list[re.Match[str]]) -> CPT:
-        name, *parents = self._family(block)
-        shape = [len(self.states[variable]) for variable in (*parents, name)]
+    def _add_table(self, block: re.Match[str], statements: list[re.Match[str]]) -> None:
+        found, place, words = self.found, block.start(), _phrases(block[3])
+        if not all(word in found.states for word in words):
+            words = _words(block[3])
+        name, *parents = found.family(place, words or [""])
+        shape = found.shape(place, name, parents)
         size, count = shape[-1], math.prod(shape[:-1])
-        self.entries += size * count
-        if self.entries > MOST_ENTRIES or len(shape) > 32:
-            limit = f"31 parents, or {MOST_ENTRIES:,} entries in all tables"
-            cause = f"the table of {name!r} is over the limit of {limit}"
-            raise self.source.error(block.start(), cause)
-
+        labels = [found.states[parent] for parent in parents]
         rows: dict[int, list[float]] = {}
-        table = None
+        rest: Any = None
         for statement in statements:
             if statement.lastgroup == "row":
-                index = self._row_index(statement, parents)
+                index = self._row_index(statement, parents, labels)
                 if index in rows:
                     raise self._error(statement, f"this row of {name!r} is given twice")
-                rows[index] = self._numbers(statement, statement["row"], size)
-            elif statement.lastgroup == "numbers" and statement["keyword"].lower() == "table":
-                numbers = self._numbers(statement, statement["numbers"], size * count)
-                table = np.reshape(numbers, (size, count)).T.copy()
+                rows[index] = found.numbers(statement.start("row"), statement["row"], size)
             elif statement.lastgroup == "numbers":
-                default = self._numbers(statement, statement["numbers"], size)
-                table = np.tile(default, (count, 1)) if table is None else table
+                is_whole = statement["keyword"].lower() == "table"
+                numbers = found.numbers(
+                    statement.start("keyword"), statement["numbers"], size * count**is_whole
+                )
+                rest = np.reshape(numbers, (size, -1)).T if is_whole or rest is None else rest
             elif statement.lastgroup == "labels":
                 raise self._error(statement, "a type belongs in a variable block")
             elif statement["property"].lower().split()[:1] == ["function"]:
-                raise self._error(
-                    statement, f"{name!r} is given as a function, which is not supported"
-                )
-        if table is None:
-            if len(rows) < count:
-                raise self.source.error(
-                    block.start(), f"the table of {name!r} has {len(rows):,} of its {count:,} rows"
-                )
-            table = np.empty((count, size))
-        if rows:
-            table[list(rows)] = list(rows.values())
-        return CPT(name, self.states[name], table.reshape(shape), parents)
+                raise found.refuse(statement.start("property"), name, "given as a function")
+        found.table(place, name, parents, found.from_rows(place, name, shape, rows, rest))
 
-    def _family(self, block: re.Match[str]) -> list[Any]:
-        words = _phrases(block[3])
-        if not all(word in self.states for word in words):
-            words = _words(block[3])
-        try:
-            return [self.names.values[self.names.variable(word)] for word in words or [""]]
-        except EvidenceError as error:
-            raise self.source.error(block.start(), str(error)) from None
-
-    def _row_index(self, statement: re.Match[str], parents: list[str]) -> int:
+    def _row_index(self, statement: re.Match[str], parents: list[str], labels: list[Labels]) -> int:
         words = _words(statement["states"], len(parents))
         if len(words) != len(parents):
             raise self._error(
                 statement, f"this row needs a state for each of {len(parents)} parents"
             )
         index = 0
-        try:
-            for parent, word in zip(parents, words, strict=True):
-                states = self.states[parent]
-                index = index * len(states.values) + states.state(word, parent)
-        except EvidenceError as error:
-            raise self._error(statement, str(error)) from None
+        for parent, states, word in zip(parents, labels, words, strict=True):
+            position = states.positions.get(word)
+            if position is None:
+                position = self.found.state(statement.start("states"), parent, word)
+            index = index * len(states.values) + position
         return index
-
-    def _numbers(self, statement: re.Match[str], text: str, count: int) -> list[float]:
-        try:
-            numbers = list(map(float, text.replace(",", " ").split()))
-        except ValueError as error:
-            raise self._error(
-                statement, f"{str(error).rpartition(': ')[2]} is not a number"
-            ) from None
-        if len(numbers) != count:
-            raise self._error(statement, f"expected {count:,} numbers, found {len(numbers):,}")
-        return numbers
 
     def _error(self, statement: re.Match[str], cause: str) -> FormatError:
         return self.source.error(statement.end() - len(statement[0].lstrip("; \t\n")), cause)
@@ -211,41 +163,32 @@ def _phrases(text: str) -> list[str]:
     return [phrase.strip() for phrase in text.replace("|", ",").split(",")]
 
 
-def write(network: Network) -> Iterator[str]:
-    if not network.directed:
-        raise FormatError("BIF holds only Bayesian networks; save a MarkovNet as .uai")
+def write(network: Network, annotations: Annotations) -> Iterator[str]:
+    spelling.require_directed(network, "BIF")
     variables = network.variables
     names = _spelled(variables.names)
     states = [_spelled(labels) for labels in variables.states]
     yield "network unknown {\n}\n"
-    for name, labels in zip(names, states, strict=True):
+    for own, name, labels in zip(variables.names.values, names, states, strict=True):
         yield f"variable {name} {{\n"
-        yield f"  type discrete [ {len(labels)} ] {{ {', '.join(labels)} }};\n}}\n"
+        yield f"  type discrete [ {len(labels)} ] {{ {', '.join(labels)} }};\n"
+        if title := annotations.titles.get(own):
+            yield f"  property title = {quote(title, safe='')} ;\n"
+        if position := annotations.positions.get(own):
+            yield f"  property position = ({', '.join(map(spelling.number_text, position))}) ;\n"
+        yield "}\n"
     for variable, name in enumerate(names):
         parents, table = network.parents(variable), network.full_table(variable)
         if not parents:
-            yield f"probability ( {name} ) {{\n  table {_row_text(table)};\n}}\n"
+            yield f"probability ( {name} ) {{\n  table {spelling.row_text(table, ', ')};\n}}\n"
             continue
         yield f"probability ( {name} | {', '.join(names[parent] for parent in parents)} ) {{\n"
         settings = itertools.product(*(states[parent] for parent in parents))
         for setting, row in zip(settings, table.reshape(-1, table.shape[-1]), strict=True):
-            yield f"  ({', '.join(setting)}) {_row_text(row)};\n"
+            yield f"  ({', '.join(setting)}) {spelling.row_text(row, ', ')};\n"
         yield "}\n"
 
 
-def _row_text(row: Floats) -> str:
-    return ", ".join(map(repr, row.tolist()))
-
-
 def _spelled(labels: Labels) -> list[str]:
-    texts = [str(label) for label in labels.values]
-    for label, text in zip(labels.values, texts, strict=True):
-        if '"' in text or not text.isprintable() or not text:
-            raise FormatError(
-                f'BIF cannot hold the name {label!r}: it is empty, unprintable or has a "'
-            )
-    if len(set(texts)) < len(texts):
-        raise FormatError(
-            f"BIF holds names as text, and cannot tell apart all of {labels.values!r}"
-        )
+    texts = spelling.texts(labels, "BIF", lambda text: text and '"' not in text)
     return [text if _BARE.fullmatch(text) else f'"{text}"' for text in texts]

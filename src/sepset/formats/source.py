@@ -4,10 +4,11 @@ import gzip
 import zlib
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+from sepset.core.annotations import Annotations
 from sepset.core.errors import FormatError
 from sepset.core.network import Network
 from sepset.core.text import size_text
@@ -56,9 +57,11 @@ class Source:
 
 @dataclass
 class Parsed:
-    """A file's content: `nodes` still to be checked, or a `network` of factors."""
+    """A file's content: `nodes` still to be checked, a `network` of factors, or `stored` parts."""
 
     nodes: Sequence[Any] = ()
     line_of: Callable[[Hashable], int] = lambda _: 1
     network: Network | None = None
     may_be_directed: bool = False
+    annotations: Annotations = field(default_factory=Annotations)
+    stored: dict[str, Any] | None = None

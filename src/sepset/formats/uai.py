@@ -12,6 +12,7 @@ from os import PathLike
 
 import numpy as np
 
+from sepset.core.annotations import Annotations
 from sepset.core.arrays import MOST_ENTRIES, Floats, Lists
 from sepset.core.errors import FormatError
 from sepset.core.network import Network
@@ -24,7 +25,7 @@ MOST_STATES = 1_000_000  # of the distinct sizes added up, as each needs its own
 _COMMENT = re.compile(r"#[^\n]*")
 
 
-class _Numbers:
+class Numbers:
     """A cursor over a file's words, which finds the line only when it has an error to report."""
 
     def __init__(self, source: Source) -> None:
@@ -75,7 +76,7 @@ def _potential(word: str) -> float:
 
 
 def read(source: Source) -> Parsed:
-    numbers = _Numbers(source)
+    numbers = Numbers(source)
     kind = numbers.take(1, "the preamble")[0].upper()
     if kind not in ("BAYES", "MARKOV"):
         raise numbers.error(
@@ -103,10 +104,10 @@ def read(source: Source) -> Parsed:
     return Parsed(network=Network(variables, store, False), may_be_directed=kind == "BAYES")
 
 
-def write(network: Network) -> Iterator[str]:
+def write(network: Network, _: Annotations) -> Iterator[str]:
     count = len(network.variables)
     scopes = network.named_scopes.as_lists()
-    tables = (_potentials(network, factor) for factor in range(len(scopes)))
+    tables = (potentials(network, factor) for factor in range(len(scopes)))
     yield f"{'BAYES' if network.directed else 'MARKOV'}\n{count}\n"
     yield f"{_joined(network.variables.sizes.tolist())}\n{len(scopes)}\n"
     for scope in scopes:
@@ -115,13 +116,13 @@ def write(network: Network) -> Iterator[str]:
         yield f"\n{table.size}\n{_joined(table.ravel().tolist())}\n"
 
 
-def _potentials(network: Network, factor: int) -> Floats:
+def potentials(network: Network, factor: int) -> Floats:
     store, table = network.store, network.full_table(factor)
     if not store.is_energy[store.table_of[factor]]:
         return table
     if (np.abs(table[table < np.inf]) > 708).any():
         raise FormatError(
-            f"UAI holds potentials, and factor {factor} has an energy beyond ±708, "
+            f"this format holds potentials, and factor {factor} has an energy beyond ±708, "
             "whose potential no double can hold"
         )
     return np.exp(-table)
@@ -132,7 +133,7 @@ def read_findings(path: str | PathLike[str], sizes: list[int]) -> dict[int, int]
 
     The older form starts with a number of samples, which must be 1, and so has an even length.
     """
-    numbers = _Numbers(Source(path))
+    numbers = Numbers(Source(path))
     if numbers.words and len(numbers.words) % 2 == 0:
         numbers.integer("the number of samples (or a number is missing)", 1, 1)
     findings: dict[int, int] = {}
@@ -152,7 +153,7 @@ def findings_text(findings: dict[int, int]) -> str:
 
 def read_query(path: str | PathLike[str], count: int) -> list[int]:
     """A `.query` file: the number of variables to maximise over, then those variables."""
-    numbers = _Numbers(Source(path))
+    numbers = Numbers(Source(path))
     length = numbers.integer("the number of query variables", 1, count)
     query = [numbers.integer("a query variable", 0, count - 1) for _ in range(length)]
     numbers.finish()

@@ -5,19 +5,25 @@ from collections.abc import Hashable, Iterable, Mapping
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sepset.core.errors import EvidenceError
 from sepset.core.evidence import Findings
 from sepset.core.nodes import CPT, NoisyMax
+from sepset.core.options import MAX_MEMORY, check_memory
 from sepset.core.statements import Factorization
 from sepset.core.text import brief, counted, table_text
 from sepset.models.dag import DAG
 from sepset.models.directed import directed_network
 from sepset.models.discrete import DiscreteModel
 from sepset.models.markov import MarkovNet
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from sepset.models.sensitivity import Sensitivity
 
 
 class BayesNet(DiscreteModel):
@@ -96,7 +102,7 @@ class BayesNet(DiscreteModel):
         from sepset.models import fitting
 
         options = weights, prior, fitting.schedule_of(**schedule)
-        return self._of(*fitting.refit_directed(self, cases, *options))
+        return self._of(*fitting.refit_directed(self, cases, *options))._noted(self._annotations)
 
     @cached_property
     def graph(self) -> DAG:
@@ -130,7 +136,7 @@ class BayesNet(DiscreteModel):
         for variable, state in given.observed().items():
             states = network.variables.states[variable]
             nodes[variable] = CPT(self.variables[variable], states, np.arange(len(states)) == state)
-        return BayesNet(nodes)
+        return BayesNet(nodes)._noted(self._annotations)
 
     def parents(self, name: Any) -> tuple[Hashable, ...]:
         """A variable's parents, in the order of its table's axes."""
@@ -149,6 +155,65 @@ class BayesNet(DiscreteModel):
             return deepcopy(network.noisy[variable])
         table = network.store.table(variable)
         return CPT(self.variables[variable], self.states(name), table, self.parents(name))
+
+    def table(self, name: Any) -> "pd.DataFrame":
+        """A variable's table, with a row for each setting of its parents.
+
+        >>> ss.examples.sprinkler().table("rain")
+        rain    yes   no
+        cloudy
+        yes     0.8  0.2
+        no      0.2  0.8
+        """
+        import pandas as pd
+
+        variable, parents = self._network.variables.names.variable(name), self.parents(name)
+        index = (
+            pd.MultiIndex.from_product([*map(self.states, parents)], names=parents)
+            if parents
+            else None
+        )
+        columns = pd.Index(self.states(name), name=self.variables[variable], tupleize_cols=False)
+        return pd.DataFrame(
+            self._network.full_table(variable).reshape(-1, len(columns)), index, columns, copy=True
+        )
+
+    def sensitivity(
+        self,
+        target: Any,
+        state: Any,
+        evidence: Findings | None = None,
+        *,
+        max_memory: float = MAX_MEMORY,
+    ) -> "Sensitivity":
+        """The exact derivative of P(`target` = `state` | evidence) for every entry of every table.
+
+        A noisy node counts as its full table. The result lists the entries that matter most, and
+        draws them as a tornado plot.
+
+        >>> ss.examples.fuel_gauge().sensitivity("F", "empty", {"G": "empty"}).top(1)[0]["entry"]
+        'P(F=empty)'
+        """
+        from sepset.analysis.derivatives import slopes
+        from sepset.models.sensitivity import Sensitivity
+
+        network, model = self._network, self
+        if network.noisy:
+            model = BayesNet(
+                [
+                    CPT(n, self.states(n), network.full_table(v), self.parents(n))
+                    for v, n in enumerate(self.variables)
+                ]
+            )
+        network, given, number = model._about(target, evidence)
+        variables = network.variables
+        position = variables.states[number].state(state, target)
+        findings = brief([given.describe(variables, v) for v in given.variables().tolist()], 4)
+        question = f"P({variables.describe(number, position)}{' | ' * bool(findings)}{findings})"
+        found = slopes(
+            network, variables.starts[number] + position, given, check_memory(max_memory)
+        )
+        return Sensitivity(network, found, question)
 
     @property
     def nodes(self) -> tuple[CPT | NoisyMax, ...]:

@@ -24,12 +24,13 @@ from sepset.methods.sequences import HiddenMarkov, LinearChain, Sequence
 from sepset.models.base import read_targets
 from sepset.models.bayes import BayesNet
 from sepset.models.dag import DAG
+from sepset.models.documents import Document
 from sepset.models.gaussian import GaussianNet
 from sepset.models.gaussian_findings import read_numbers, read_states
 from sepset.models.templating import make_template, node_of
 
 
-class Chain:
+class Chain(Document):
     """A model that repeats at each step. It is stated once, and used at any length.
 
     `nodes` are `CPT` and `LinearGaussian` nodes, whose parents may be `Previous("name")`. `first`

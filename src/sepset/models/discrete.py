@@ -17,7 +17,9 @@ from sepset.core.labels import listed
 from sepset.core.options import MAX_MEMORY, check_choice, check_count, check_memory
 from sepset.core.results import Cost, Marginals
 from sepset.exact import sums
-from sepset.formats import uai, write_model, write_text
+from sepset.formats import uai, write_text
+from sepset.models.analyst import AnalystQuestions
+from sepset.models.documents import Document
 from sepset.models.sampled import SamplingQuestions
 from sepset.models.scoring import ScoringQuestions
 from sepset.models.structural import StructuralQuestions
@@ -28,7 +30,9 @@ if TYPE_CHECKING:
 _CANNOT_STOP = "an exact answer cannot stop early; use time_limit with method='auto'"
 
 
-class DiscreteModel(StructuralQuestions, SamplingQuestions, ScoringQuestions):
+class DiscreteModel(
+    StructuralQuestions, SamplingQuestions, ScoringQuestions, AnalystQuestions, Document
+):
     """An immutable model over variables with finitely many states.
 
     In every question, `variables` is one name or several, and `evidence` maps names to findings.
@@ -238,13 +242,6 @@ class DiscreteModel(StructuralQuestions, SamplingQuestions, ScoringQuestions):
             "factors": len(network.store),
             "table_entries": len(network.store.entries),
         }
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the model as `.bif` or `.uai`, gzipped if the name ends in `.gz`.
-
-        If writing fails, any old file is left whole.
-        """
-        write_model(self._network, path)
 
     def load_evidence(self, path: str | PathLike[str]) -> dict[Hashable, Hashable]:
         """Read findings from a UAI `.evid` file, which numbers variables and states in order.

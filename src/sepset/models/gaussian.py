@@ -27,12 +27,13 @@ from sepset.methods import mixed
 from sepset.models import templating
 from sepset.models.base import read_targets
 from sepset.models.dag import DAG
+from sepset.models.documents import Document
 from sepset.models.gaussian_findings import elements, read_given, value_of
 from sepset.models.plate_graph import PlateGraph
 from sepset.models.scoring import ScoringQuestions
 
 
-class GaussianNet(ScoringQuestions):
+class GaussianNet(ScoringQuestions, Document):
     """A directed model of `LinearGaussian`, `CPT`, `Dirichlet`, `Categorical` and `Plate`.
 
     A finding on a continuous node is a number. On a vector or in a plate it is an array, with NaN
@@ -99,7 +100,9 @@ class GaussianNet(ScoringQuestions):
         from sepset.models import fitting, gaussian_fitting
 
         options = weights, prior, fitting.schedule_of(**schedule)
-        return self._of(*gaussian_fitting.refit_template(self._template, cases, *options))
+        return self._of(*gaussian_fitting.refit_template(self._template, cases, *options))._noted(
+            self._annotations
+        )
 
     @property
     def variables(self) -> tuple[Hashable, ...]:

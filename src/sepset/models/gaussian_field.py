@@ -21,6 +21,7 @@ from sepset.core.random import generator
 from sepset.gaussian.sparse import Precision
 from sepset.gaussian.triangle import LOG_TAU
 from sepset.models.base import read_targets
+from sepset.models.documents import Document
 from sepset.models.gaussian_findings import read_numbers
 from sepset.models.grid_inputs import as_finite
 from sepset.models.undirected_graph import UndirectedGraph
@@ -29,7 +30,7 @@ _ROUNDING = 1e-12
 _MOST_SOLVED = 20  # variances that are quicker one at a time than all together
 
 
-class GaussianField:
+class GaussianField(Document):
     """A Gaussian with this `precision` matrix, dense or sparse, whose zeros are its graph.
 
     Variables are `names`, or the cells of a `shape`, or else numbered from 0. Evidence is a dict,
@@ -58,8 +59,7 @@ class GaussianField:
             raise ModelError(f"the precision must be a square matrix, not of shape {given.shape}")
         matrix, size = sparse.csr_array(given, dtype=float), given.shape[0]
         self.shape = (size,) if shape is None else tuple(shape)
-        if names is not None:
-            self._names = Labels(names, "the variables")
+        self._given_names = None if names is None else Labels(names, "the variables")
         if math.prod(self.shape) != size or (names is not None and len(self._names) != size):
             raise ModelError(
                 f"the precision has {size:,} rows, which the names or shape do not match"
@@ -116,6 +116,8 @@ class GaussianField:
 
     @cached_property
     def _names(self) -> Labels:
+        if self._given_names is not None:
+            return self._given_names
         return Labels(
             np.ndindex(self.shape) if len(self.shape) > 1 else range(self.shape[0]), "the variables"
         )
@@ -217,6 +219,22 @@ class GaussianField:
     def __repr__(self) -> str:
         edges = (self._matrix.nnz - len(self._mean)) // 2
         return f"GaussianField: {' x '.join(map(str, self.shape))} variables, {edges:,} edges"
+
+    def _parts(self) -> dict[str, Any]:
+        matrix, names = self._matrix.tocoo(), self._given_names
+        parts = {"rows": matrix.row, "columns": matrix.col, "values": matrix.data}
+        return parts | {
+            "mean": self._mean.reshape(self.shape),
+            "names": names and list(names.values),
+        }
+
+    @classmethod
+    def _of_parts(cls, parts: dict[str, Any]) -> "GaussianField":
+        mean = parts["mean"]
+        matrix = sparse.coo_array(
+            (parts["values"], (parts["rows"], parts["columns"])), (mean.size,) * 2
+        )
+        return cls(matrix, mean, names=parts["names"], shape=mean.shape)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_whole"}

@@ -400,6 +400,26 @@ class GridMRF(DiscreteModel):
             f"{counted(facts['labels'], 'label')}, {facts['neighbours']} neighbours"
         )
 
+    def _parts(self) -> dict[str, Any]:
+        """The arguments that would make this model again."""
+        costs, shape = self._field.costs, self.shape
+        weights = costs.weights.reshape((len(costs.weights), *shape * (costs.weights.shape[1] > 1)))
+        own = (
+            {"observed": costs.rows.reshape(shape), "costs": costs.unary[:-1]}
+            if len(costs.rows)
+            else {"unary": costs.unary.reshape(*shape, -1)}
+        )
+        return own | {"pairwise": costs.tables[0], "weights": weights, "mask": self._cells.mask}
+
+    @classmethod
+    def _of_parts(cls, parts: dict[str, Any]) -> Self:
+        own = [parts["unary"]] if "unary" in parts else [parts["observed"], parts["costs"]]
+        make: Any = cls if "unary" in parts else cls.from_observations
+        weights = list(parts["weights"])
+        return make(
+            *own, parts["pairwise"], weights, neighbours=2 * len(weights), mask=parts["mask"]
+        )
+
     def _least_cost(self, evidence: Any) -> Cost | None:
         """A cost so large that planning would only waste time; None if planning is worthwhile."""
         if self._cells.count <= _MOST_PLANNED_CELLS:

@@ -5,34 +5,43 @@ from typing import Any
 
 import numpy as np
 
-from sepset.core.errors import FormatError, ModelError
+from sepset.core.errors import FormatError, ModelError, TooLargeError
 from sepset.core.network import Network
-from sepset.core.nodes import CPT
+from sepset.core.nodes import CPT, NoisyMax
 from sepset.formats import read_model
 from sepset.models.bayes import BayesNet
 from sepset.models.markov import MarkovNet
 
 
 def load(path: str | PathLike[str]) -> Any:
-    """Read a model from a `.bif` or `.uai` file, gzipped or not.
+    """Read a model from a file, gzipped or not. The suffix names the format.
+
+    They are `.json` (sepset's own, and pgmpy's for Gaussian networks), `.bif`, `.xml` (XMLBIF),
+    `.net` (Hugin), `.xdsl` (GeNIe), `.dsc`, `.dne` (Netica), `.uai` and `.fg` (libDAI).
 
     >>> ss.examples.asia().save("asia.bif.gz")
     >>> ss.load("asia.bif.gz").states("smoke")
     ('yes', 'no')
     """
     parsed = read_model(path)
+    if parsed.stored is not None:
+        from sepset.formats.json_models import checking
+        from sepset.models.storing import model_of
+
+        with checking(path):
+            return model_of(parsed.stored)
     if parsed.network is not None:
-        return (parsed.may_be_directed and _as_bayes(parsed.network)) or MarkovNet._of(
-            parsed.network
-        )
+        directed = parsed.may_be_directed and _as_bayes(parsed.network)
+        return directed or MarkovNet._of(parsed.network)
     try:
-        if all(isinstance(node, CPT) for node in parsed.nodes):
-            return BayesNet(parsed.nodes)
+        if all(isinstance(node, CPT | NoisyMax) for node in parsed.nodes):
+            return BayesNet(parsed.nodes)._noted(parsed.annotations)
         from sepset.models.gaussian import GaussianNet
 
         return GaussianNet(parsed.nodes)
-    except ModelError as error:
-        raise FormatError(f"{path}, line {parsed.line_of(error.variable)}: {error}") from None
+    except (ModelError, TooLargeError) as error:
+        line = parsed.line_of(getattr(error, "variable", None))
+        raise FormatError(f"{path}, line {line}: {error}") from None
 
 
 def _as_bayes(network: Network) -> BayesNet | None:

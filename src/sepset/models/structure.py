@@ -178,6 +178,19 @@ class Graph(ABC):
         found, edges = cliques.junction_tree(self._elimination(sizes))
         return JunctionTree(tuple(map(self._named, found)), tuple(edges))
 
+    def draw(self, path: Any = None, **options: Any) -> Any:
+        """A picture, with the options of a model's `draw`; `evidence` lists the nodes to shade.
+
+        >>> graph = ss.DAG("B -> G <- F")
+        >>> _ = graph.draw("path.pdf", highlight=graph.explain("B", "F", given="G"))
+        """
+        from sepset.models.drawing import picture_of
+
+        return picture_of(self, path, **options)
+
+    def _repr_svg_(self) -> str:
+        return self.draw().svg
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Graph) and self._identity == other._identity
 

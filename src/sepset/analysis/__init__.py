@@ -1,0 +1,1 @@
+"""An analyst's questions: what to observe, which findings matter, and which parameters."""

@@ -1,0 +1,1 @@
+"""Pictures, laid out and rendered by Graphviz."""

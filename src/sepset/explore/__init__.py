@@ -1,0 +1,1 @@
+"""A page on loopback for exploring one model. All inference happens in the server."""
