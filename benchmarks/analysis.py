@@ -80,13 +80,14 @@ def agrum_ranking():
     gum, network = agrum_network()
 
     def call():
-        engine = gum.LazyPropagation(network)
+        engine, found = gum.LazyPropagation(network), []
         engine.setEvidence(FINDINGS)
-        others = network.names() - {TARGET, *FINDINGS}
-        bits = (
-            gum.InformationTheory(engine, TARGET, name).mutualInformationXY() for name in others
-        )
-        return max(bits) * np.log(2)
+        for name in network.names() - {TARGET, *FINDINGS}:
+            engine.eraseAllJointTargets()
+            engine.addJointTarget({TARGET, name})
+            joint = engine.jointPosterior({TARGET, name}).toarray() + 1e-300
+            found.append((joint * np.log(joint / np.outer(joint.sum(1), joint.sum(0)))).sum())
+        return max(found)
 
     yield from [call] * 5
 

@@ -103,6 +103,7 @@ def test_corners_of_each_grammar(suffix):
             "line 4: 'a' is given by an expression",
         ),
         (".net", "discrete node", "continuous node", "line 2: 'a' is a Hugin continuous node"),
+        (".net", "data = (1 3)", "dta = (1 3)", "line 4: expected 'data"),
         (".net", "(2 2)", "(2)", "line 5: expected 4 numbers, found 3"),
         (".dne", "probs = (0.25)", 'equation = "p(a) = 1"', "line 6: 'a' is given by an equation"),
         (".dne", "kind = NATURE", "kind = DECISION", "'a' is a decision node"),

@@ -88,12 +88,11 @@ def _table(found: Declarations, block: Block, name: str, parents: list[str]) -> 
     fields, shape = block.fields(), found.shape(block.place, name, parents)
     if text_of(fields, "model_data"):
         raise found.refuse(fields["model_data"].place, name, "given by an expression")
-    for statement in block.body or ():
-        if "=" not in statement.text:
-            raise found.source.error(
-                statement.place, f"expected 'data = (...)', not {statement.text[:40]!r}"
-            )
-    if "data" not in fields:  # which Hugin takes as all ones
+    if "data" not in fields:  # Hugin takes that as all ones, but it must not hide a mistyped table
+        for statement in block.body or ():
+            if not statement.text.startswith("model_"):
+                cause = f"expected 'data = (...)', not {statement.text[:40]!r}"
+                raise found.source.error(statement.place, cause)
         return np.full(shape, 1 / shape[-1])
     data = fields["data"]
     table = np.reshape(found.numbers(data.place, data.text, math.prod(shape)), shape)

@@ -115,17 +115,31 @@ def _decoded(value: Any) -> Any:
 
 
 @contextmanager
-def checking(path: Any) -> Iterator[None]:
+def checking(source: Source) -> Iterator[None]:
     """JSON can have any shape, so whatever goes wrong in using it is the file's fault."""
     try:
         yield
-    except KeyError as error:
-        cause = str(error) if isinstance(error, SepsetError) else f"{error} is missing or unknown"
-        raise FormatError(f"{path}: {cause}") from None
     except RecursionError:
-        raise FormatError(f"{path}: the JSON is nested too deeply") from None
-    except (SepsetError, TypeError, ValueError, AttributeError, IndexError, OverflowError) as error:
-        raise FormatError(f"{path}: {error}") from None
+        raise source.error(0, "the JSON is nested too deeply") from None
+    except (
+        SepsetError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        LookupError,
+        OverflowError,
+    ) as error:
+        cause, culprit = str(error), getattr(error, "variable", None)
+        if type(error) is KeyError:
+            cause, culprit = f"{error} is missing or unknown", error.args[0]
+        raise source.error(_place_of(source, culprit), cause) from None
+
+
+def _place_of(source: Source, name: Any) -> int:
+    """Where a node of that name is declared, or else where the name first stands."""
+    text = json.dumps(name, default=str)
+    forms = (f'"name": {text}', f"{text}: {{", text) if name is not None else ()
+    return next((place for form in forms if (place := source.text.find(form)) >= 0), 0)
 
 
 def read(source: Source) -> Parsed:
@@ -137,17 +151,17 @@ def read(source: Source) -> Parsed:
         raise source.error(error.pos, f"this is not JSON: {error.msg}") from None
     except (RecursionError, ValueError):
         raise source.error(0, "the JSON is nested too deeply, or has too long a number") from None
-    with checking(source.path):
+    with checking(source):
         if not isinstance(content, dict) or not content:
             raise ValueError("this JSON holds no model")
         if content.get("format") != "sepset":
             nodes = pgmpy_nodes(content) if "cpds" in content else bnlearn_nodes(content)
             return Parsed(
                 nodes,
-                lambda name: source.line_at(max(0, source.text.rfind(f"{json.dumps(name)}: {{"))),
+                lambda name: source.line_at(_place_of(source, name)),
             )
         if content["version"] != VERSION:
             raise ValueError(
-                f"this is version {content['version']} of the format; upgrade sepset to read it"
+                f"the file has version {content['version']!r}, and this sepset reads {VERSION}"
             )
-        return Parsed(stored={key: _decoded(part) for key, part in content.items()})
+        return Parsed(stored={key: _decoded(part) for key, part in content.items()}, source=source)

@@ -65,3 +65,4 @@ class Parsed:
     may_be_directed: bool = False
     annotations: Annotations = field(default_factory=Annotations)
     stored: dict[str, Any] | None = None
+    source: Source | None = None  # of the stored parts

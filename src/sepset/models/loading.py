@@ -24,11 +24,11 @@ def load(path: str | PathLike[str]) -> Any:
     ('yes', 'no')
     """
     parsed = read_model(path)
-    if parsed.stored is not None:
+    if parsed.stored is not None and parsed.source is not None:
         from sepset.formats.json_models import checking
         from sepset.models.storing import model_of
 
-        with checking(path):
+        with checking(parsed.source):
             return model_of(parsed.stored)
     if parsed.network is not None:
         directed = parsed.may_be_directed and _as_bayes(parsed.network)
