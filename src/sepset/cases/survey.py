@@ -41,7 +41,7 @@ class Tally:
         assert self.weights is not None and other.weights is not None
         codes, values = self.values.append(other.values).factorize()
         weights = np.bincount(codes, np.append(self.weights, other.weights), len(values))
-        return Tally(values, weights, self.rows + other.rows, self.is_declared)
+        return Tally(values, weights.astype(float), self.rows + other.rows, self.is_declared)
 
 
 def tallies(table: Table, positions: list[int], weights: Any, counted: bool) -> Any:

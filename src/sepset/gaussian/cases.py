@@ -60,7 +60,7 @@ class Guesses:
             rest[gaps], self.states[gaps, switch] = np.divmod(rest[gaps], template.sizes[switch])
 
     def plan(self, groups: Groups = NO_GROUPS) -> Plan:
-        system, hidden = self.template.system, np.isnan(self.values).any(0)
+        system, hidden = self.template.system, np.asarray(np.isnan(self.values).any(0))
         active = np.ones(system.size, bool)
         if groups.case_stride:  # only what is above the groups or the findings matters
             shown = np.flatnonzero(~np.isnan(self.values).all(0))

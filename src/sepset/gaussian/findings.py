@@ -110,10 +110,10 @@ def _summary(
         if has_gaps:
             logs = logs[~np.isnan(seen[rows])]
             columns[:, np.isnan(seen[rows])] = 0
-        return np.linalg.qr(columns.reshape(size + 1, -1).T, "r"), float(logs.sum())
+        return _triangle(columns.reshape(size + 1, -1).T), float(logs.sum())
 
     triangles, logs = zip(*in_parallel(piece, math.ceil(block.count / step)), strict=True)
-    triangle = np.linalg.qr(np.vstack(triangles), "r")
+    triangle = _triangle(np.vstack(triangles))
     rows = triangle[None, None]
     summary = replace(
         block,
@@ -125,3 +125,7 @@ def _summary(
         variance=np.ones((1, 1, 1)),
     )
     return summary, triangle[:, size], -0.5 * (math.fsum(logs) - (size + 1) * LOG_TAU)
+
+
+def _triangle(rows: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(rows, "r"))

@@ -66,7 +66,7 @@ def estimate_field(
     def loss(energies: Floats) -> tuple[float, Floats]:
         slopes, value = judge(untied(energies))
         expectations.require_possible(value)
-        slopes = np.bincount(source, weighted(scales, slopes), len(energies))
+        slopes = np.bincount(source, weighted(scales, slopes), len(energies)).astype(float)
         value -= precision * float(energies @ energies) / 2
         return -value / expectations.weight, (precision * energies - slopes) / expectations.weight
 
