@@ -17,12 +17,12 @@ class Ran(NamedTuple):
 
 
 def sepset(*arguments):
-    out, err = io.StringIO(), io.StringIO()
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         try:
             main(list(map(str, arguments)))
         except SystemExit as exit:
-            return Ran(exit.code, out.getvalue(), err.getvalue())
+            return Ran(exit.code, out.buffer.getvalue().decode(), err.getvalue())
 
 
 def python(script, **environment):

@@ -254,7 +254,7 @@ def test_the_sample_command():
     assert pd.read_csv("out.csv")["'=x"].tolist() == [
         "'=1+1" if s == "=1+1" else s for s in expected
     ]
-    assert ".csv or .parquet" in sepset("sample", "asia", "out.txt").err
+    assert ".csv, .tsv or .parquet" in sepset("sample", "asia", "out.txt").err
 
 
 def test_commands_say_when_they_approximate():

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import corpus
 import pytest
+import specimens
 from command import sepset
 from pytest import approx
 
@@ -119,3 +120,39 @@ def test_long_work_shows_progress_and_stops_on_ctrl_c():
         process.kill()
         process.wait()
         os.close(ours)
+
+
+@pytest.mark.parametrize(
+    ("make", "name", "finding"),
+    [
+        (specimens.bayes, "7", "('a', 1)=True"),
+        (specimens.markov, "a", "c=1"),
+        (specimens.grid, "(0, 0)", "(1, 1)=1"),
+        (specimens.gaussian, "k", "c=h,?"),
+        (specimens.chain, "state", "symbol=0,?,1"),
+        (specimens.field, "a", "('b', 2)=1.5"),
+    ],
+)
+def test_every_kind_of_model_is_answered_or_refused(make, name, finding):
+    make().save("m.json")
+    given = "m.json", "-e", finding
+    assert name in json.loads(sepset("query", *given, name, "--json").out)["marginals"]
+    assert name in sepset("query", *given, "--method", "auto").out
+    assert sepset("sample", *given, "-n", 3, "--seed", 0, "-o", "cases.csv").status == 0
+    assert len(Path("cases.csv").read_text().splitlines()) == 4
+    assert json.loads(sepset("info", *given, "--json").out)["model"] == type(make()).__name__
+    for arguments in (
+        ("query", *given, "--best", 1),
+        ("query", *given, "--best", 2, "--json"),
+        ("query", *given, "--method", "auto", "--time-limit", 1, "--seed", 1),
+        ("solve", *given, "MPE"),
+        ("observe", *given, name),
+        ("effects", *given, name, "--json"),
+        ("sensitivity", *given, name, 0),
+        ("predict", "m.json", "cases.csv", name),
+        ("blanket", "m.json", name, "--json"),
+        ("draw", *given, "--bars"),
+        ("convert", "m.json", "m.uai"),
+    ):
+        ran = sepset(*arguments)
+        assert ran.status == 0 or (ran.status == 1 and ran.err.startswith("sepset: error"))

@@ -94,6 +94,8 @@ def test_conflicting_findings_are_named_even_when_screened_off():
     for question in (model.marginals, model.most_probable, model.joint):
         with pytest.raises(ss.ImpossibleEvidenceError, match="A=0, B=0 and C=1 cannot hold"):
             question("D", evidence)
+    with pytest.raises(ss.ImpossibleEvidenceError, match="A=0, B=0 and C=1 cannot hold"):
+        model.sample(5, evidence)
 
 
 def test_a_state_of_probability_zero():

@@ -9,7 +9,7 @@ from command import python
 SURVEY = f"""
 import json, sys, warnings
 sys.path.insert(0, {str(Path(__file__).parent)!r})
-import numpy as np, oracle, sepset as ss
+import numpy as np, oracle, specimens, sepset as ss
 numbers = []
 for seed in range(24):
     random = np.random.default_rng(seed)
@@ -30,6 +30,28 @@ for labels, methods in {{2: ("graphcut", "icm"), 3: ("expansion", "swap", "trws"
 grid = ss.GridMRF(random.random((31, 30, 2)), weights=0.3)
 for method in ("bp", "gibbs"):
     numbers += grid.marginals(method=method, samples=16).probs.ravel().tolist()
+cases = ss.examples.asia().sample(60, seed=0)
+gappy = cases.mask(random.random(cases.shape) < 0.2)
+fitted = ss.BayesNet.fit(ss.examples.asia().graph, gappy, max_iterations=3)
+numbers += fitted.predict_proba(gappy, "lung").to_numpy().ravel().tolist()
+numbers += (fitted.impute(gappy) == "yes").to_numpy().ravel().tolist()
+numbers += fitted.sensitivity("lung", "yes", {{"xray": "yes"}})["smoke"].tolist()
+for method in ("tabu", "pc", "chow_liu"):
+    numbers.append(ss.structure_score(ss.learn_structure(cases, method), cases))
+for method in ("likelihood", "pseudolikelihood"):
+    field = ss.MarkovNet.fit("smoke - bronc - dysp", cases, method=method)
+    numbers.append(round(field.report.log_likelihood, 4))
+numbers.append(round(ss.GridMRF.fit(np.indices((8, 8))[0] // 3 % 2).report.beta, 4))
+for make in specimens.ALL:
+    numbers += specimens.facts(make())[1]
+chain, symbols = specimens.chain(), {{"symbol": [0, 1, 1, 0, None, 1]}}
+numbers += chain.most_probable("state", symbols).assignment["state"].tolist()
+numbers += chain.sample(6, symbols, seed=0)["state"].tolist()
+numbers += chain.refit(symbols, max_iterations=2).node("state").table.ravel().tolist()
+points = ss.examples.unknown_mean(3).sample(20, seed=0)
+numbers += points.to_numpy().ravel().tolist()
+numbers.append(len(ss.learn_structure(points, continuous=True).edges))
+numbers += ss.GaussianField.grid((4, 4), ridge=1).marginals().variance.ravel().tolist()
 print(json.dumps(numbers))
 """
 SMALLEST_KERNEL = """

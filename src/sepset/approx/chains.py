@@ -60,9 +60,7 @@ def run_chains(
     totals = squares = np.zeros(())
     count = 0
     for first in range(0, CHAINS, thread_count()):  # a few at a time, to keep few results
-        group = in_parallel(
-            partial(one, first), min(thread_count(), CHAINS - first), deadline.expire
-        )
+        group = in_parallel(partial(one, first), min(thread_count(), CHAINS - first))
         for total, square, done in group:
             totals, squares, count = totals + total, squares + square, count + done
     halves = 2 * CHAINS

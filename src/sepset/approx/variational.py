@@ -38,10 +38,12 @@ def belief_propagation(
         scratch,
         np.empty(64, np.int64),
     )
-    jit.expect(100 * int(np.diff(store.table_starts)[store.table_of].sum()))
+    update = jit.in_one_call(
+        _update_factors, 100 * int(np.diff(store.table_starts)[store.table_of].sum())
+    )
     for sweep in range(MOST_SWEEPS):
         progress.report("Passing messages", max(1 - 0.98**sweep, deadline.fraction))
-        change, log_z = _update_factors(*job, damping_at(sweep, damping), maximize, sweep % 2 == 1)
+        change, log_z = update(*job, damping_at(sweep, damping), maximize, sweep % 2 == 1)
         if change < TOLERANCE or deadline.passed():
             break
     firsts = store.starts[:-1]

@@ -94,5 +94,10 @@ def label_index(labels: Sequence[Hashable], name: Hashable = None) -> Any:
     return pd.Index(labels, name=name, tupleize_cols=False)
 
 
+def categories(states: Labels) -> pd.CategoricalDtype:
+    """pandas would take the state None for a gap, so that one goes by its text."""
+    return pd.CategoricalDtype(label_index(["None" if s is None else s for s in states.values]))
+
+
 def categorical(codes: NDArray[Any], states: Labels) -> pd.Categorical:
-    return pd.Categorical.from_codes(codes, label_index(states.values), validate=False)
+    return pd.Categorical.from_codes(codes, dtype=categories(states), validate=False)

@@ -68,8 +68,9 @@ def _layout(path: str, variables: Labels | None) -> _Layout:
     for delimiter in _DELIMITERS:
         try:
             records = list(itertools.islice(_records(lines, delimiter), HEAD_ROWS))
-        except csv.Error as error:
-            raise FormatError(f"{path}: this does not read as CSV: {error}") from None
+        except csv.Error as error:  # a wide row is one huge field under the wrong delimiter
+            fault = error
+            continue
         if not records:
             raise FormatError(f"{path}: the file is empty")
         position, fit = find_header([row for _, row in records], variables)
@@ -80,7 +81,8 @@ def _layout(path: str, variables: Labels | None) -> _Layout:
             encoding = guess.original_encoding or "utf-8"
             encoding = "utf-8" if encoding == "ascii" else encoding
             best = fit, _Layout(path, encoding, delimiter, line_number, names, spaced)
-    assert best is not None
+    if best is None:
+        raise FormatError(f"{path}: this does not read as CSV: {fault}")
     if len(best[1].names) > _MOST_COLUMNS:
         raise FormatError(f"{path}: the table has over {_MOST_COLUMNS:,} columns")
     return best[1]

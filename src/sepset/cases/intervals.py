@@ -18,7 +18,8 @@ _MOST_BINS = 1000
 def bin_names(name: Hashable, wish: Any, numbers: Floats, counts: Floats) -> list[str]:
     """`wish` is the cuts, or how many bins to fill about equally with these sorted `numbers`."""
     if np.ndim(wish) == 0:
-        bins = min(check_count(f"the bins of {name!r}", wish, 2), _MOST_BINS)
+        if (bins := check_count(f"the bins of {name!r}", wish, 2)) > _MOST_BINS:
+            raise OptionError(f"{name!r} may be cut into at most {_MOST_BINS:,} bins, not {bins:,}")
         shares = counts.cumsum() / counts.sum()
         lasts = np.unique(
             np.minimum(shares.searchsorted(np.arange(1, bins) / bins), len(shares) - 2)

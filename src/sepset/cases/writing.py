@@ -22,7 +22,7 @@ def write_table(batches: Iterable[pd.DataFrame], path: Path | None) -> None:
         sys.stdout.buffer.flush()
         return
     if path.suffix.lower() not in _WRITERS:
-        raise FormatError(f"{path}: a table's name must end in {' or '.join(_WRITERS)}")
+        raise FormatError(f"{path}: a table's name must end in .csv, .tsv or .parquet")
     with replacing(path) as file:
         _WRITERS[path.suffix.lower()](batches, file)
 

@@ -44,7 +44,8 @@ def main(arguments: list[str] | None = None) -> NoReturn:
 
 def _parse(arguments: list[str]) -> tuple[Callable[..., None], dict[str, Any]]:
     parser = argparse.ArgumentParser(
-        "sepset", description="Ask questions of Bayesian networks and Markov random fields."
+        "sepset",
+        description="Query, learn, draw and convert graphical models, and de-noise images.",
     )
     parser.add_argument("--version", action="version", version=f"sepset {sepset.__version__}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)

@@ -10,12 +10,12 @@ from sepset.cli.arguments import (
     add_json,
     add_memory,
     add_model,
+    ask,
     open_model,
     read_findings,
     read_size,
 )
 from sepset.cli.terminal import show
-from sepset.core.errors import OptionError
 from sepset.core.text import shown, table_text
 
 
@@ -50,23 +50,17 @@ def _ask(
     **options: Any,
 ) -> Any:
     model = open_model(source)
-    if not hasattr(model, question):
-        raise OptionError(f"a {type(model).__name__} does not answer this question")
     evidence = read_findings(model, findings, evidence_file)
-    return getattr(model, question)(
-        *arguments, evidence=evidence, max_memory=read_size(max_memory), **options
+    return ask(
+        model, question, *arguments, evidence=evidence, max_memory=read_size(max_memory), **options
     )
 
 
 def _frame_text(frame: Any) -> str:
     def cell(value: Any) -> Any:
-        return (
-            f"{value:.4f}"
-            if isinstance(value, float)
-            else "yes" * value
-            if isinstance(value, bool)
-            else value
-        )
+        if isinstance(value, bool):
+            return "yes" if value else ""
+        return f"{value:.4f}" if isinstance(value, float) else value
 
     return table_text(
         [list(frame.columns), *([*map(cell, row)] for row in frame.to_numpy(object).tolist())],

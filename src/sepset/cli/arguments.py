@@ -3,7 +3,7 @@
 import inspect
 import math
 import re
-from argparse import ArgumentParser, RawDescriptionHelpFormatter
+from argparse import SUPPRESS, ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -64,6 +64,14 @@ def add_method(parser: ArgumentParser, default: str) -> None:
         help=f"exact, auto, or an approximation such as bp (default: {default})",
     )
     parser.add_argument("--time-limit", type=float, metavar="SECONDS", help="for all but exact")
+    parser.add_argument("--seed", type=int, help="for methods that sample (default: 0)")
+
+
+def add_output(parser: ArgumentParser, help: str) -> None:
+    """An output that may be left out. Its name may come last, as where it must be given."""
+    either = {"dest": "output", "type": Path, "metavar": "OUT", "default": SUPPRESS}
+    parser.add_argument(nargs="?", help="the same as -o", **either)  # type: ignore[arg-type]
+    parser.add_argument("-o", "--output", help=help, **either)  # type: ignore[arg-type]
 
 
 def add_json(parser: ArgumentParser) -> None:
@@ -85,6 +93,18 @@ def open_model(name: str) -> Any:
     if is_example(name):
         return BY_NAME[_example_name(name)]()
     raise FormatError(f"{name} is neither a model file nor an example ({_EXAMPLES})")
+
+
+def ask(model: Any, question: str, *arguments: Any, **options: Any) -> Any:
+    """Call a model's method with the options that were given, unless it has no such thing."""
+    kind = type(model).__name__
+    if not hasattr(model, question):
+        raise OptionError(f"a {kind} does not answer this question")
+    given = {key: value for key, value in options.items() if value is not None}
+    known = inspect.signature(getattr(model, question)).parameters
+    if "options" not in known and (unknown := given.keys() - known):
+        raise OptionError(f"a {kind} takes no --{min(unknown).replace('_', '-')} here")
+    return getattr(model, question)(*arguments, **given)
 
 
 def read_size(text: str) -> float:
@@ -115,18 +135,21 @@ def read_findings(model: Any, texts: list[str] | None, file: Path | None) -> dic
 
 
 def _named_finding(model: Any, names: Labels, label: str, text: str) -> tuple[Any, Any]:
-    """For a vector or a plate, the finding is a list with commas, and ? for a gap."""
-    if not hasattr(model, "shape"):
-        name = names.values[names.variable(label)]
-        return name, _finding(name, Labels(model.states(name), "the states"), text)
-    from sepset.models.gaussian_findings import locate
+    """For a vector, a plate or a chain, the finding is a list with commas, and ? for a gap."""
+    cells = [None if cell.strip() in ("?", "") else cell for cell in text.split(",")]
+    shape: tuple[int, ...] = ()
+    if callable(getattr(model, "shape", None)):
+        from sepset.models.gaussian_findings import locate
 
-    node, index = locate(names, label)
-    name = names.values[node]
-    key, shape = (name, *index) if index else name, model.shape(name)[len(index) :]
+        node, index = locate(names, label)
+        name = names.values[node]
+        key, shape = (name, *index) if index else name, model.shape(name)[len(index) :]
+    else:
+        key = name = names.values[names.variable(label)]
+        if hasattr(model, "unroll"):
+            return key, cells
     if (states := model.states(name)) and not shape:
         return key, _finding(name, Labels(states, "the states"), text)
-    cells = [None if cell.strip() in ("?", "") else cell for cell in text.split(",")]
     if len(cells) != math.prod(shape) or not (shape or cells[0]):
         raise EvidenceError(f"{label!r} needs {counted(math.prod(shape), 'value')}, not {text!r}")
     return key, np.array(cells, object).reshape(shape).tolist()

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sepset.cli.arguments import (
     add_command,
     add_findings,
@@ -14,18 +16,18 @@ from sepset.cli.arguments import (
     add_memory,
     add_method,
     add_model,
+    ask,
     open_model,
     read_findings,
     read_size,
 )
 from sepset.cli.terminal import remark, show
-from sepset.core.errors import OptionError, TooLargeError
+from sepset.core.errors import ModelError, OptionError, TooLargeError
 from sepset.core.explanation import Explanation
 from sepset.core.options import check_choice
 from sepset.core.results import Marginals
 from sepset.core.text import table_text
 from sepset.formats import uai
-from sepset.models.markov import MarkovNet
 
 
 def add_commands(commands: Any) -> None:
@@ -59,60 +61,46 @@ def query(
     evidence_file: Path | None,
     best: int | None,
     max_memory: str,
-    method: str,
-    time_limit: float | None,
     as_json: bool,
+    **options: Any,
 ) -> None:
     """Print the probabilities of variables, given evidence.
 
     Example: sepset query fuel_gauge F -e G=empty
     """
     model, memory = open_model(source), read_size(max_memory)
-    evidence = read_findings(model, findings, evidence_file)
-    options = _options(method, memory, time_limit)
-    if hasattr(model, "shape"):
-        if time_limit is not None or best not in (None, 1) or (best and method != "exact"):
-            raise OptionError(
-                "a Gaussian network takes no --time-limit, and only an exact --best 1"
-            )
-        options = {"max_memory": memory} if best else options
+    about = variables or None, (evidence := read_findings(model, findings, evidence_file))
     if best is not None:
         if best == 1:
-            found = [model.most_probable(variables or None, evidence, **options)]
-        elif method == "exact" and time_limit is None:
-            found = model.k_most_probable(best, variables or None, evidence, max_memory=memory)
+            found = [ask(model, "most_probable", *about, max_memory=memory, **options)]
+        elif options["method"] == "exact" and options["time_limit"] is None:
+            found = ask(model, "k_most_probable", best, *about, max_memory=memory)
         else:
             raise OptionError("only the exact method lists more than one assignment")
         show(_explanations_json(found) if as_json else _explanations_text(found))
         return
-    result = model.marginals(variables or None, evidence, **options)
+    result = ask(model, "marginals", *about, max_memory=memory, **options)
     if as_json:
         show(_marginals_json(result))
-    elif evidence and result.exact and not isinstance(model, MarkovNet):
+    elif evidence and result.exact and model.graph.directed:
         show(f"{result.to_text()}\n\n{result.method}; ln P(evidence) = {result.log_evidence:.6g}")
     else:
         show(f"{result.to_text()}\n\n{result.description}")
 
 
-def _options(method: str, memory: float, time_limit: float | None) -> dict[str, Any]:
-    return {"method": method, "max_memory": memory} | (
-        {} if time_limit is None else {"time_limit": time_limit}
-    )
-
-
 def _marginals_json(result: Marginals) -> str:
     try:
         log_evidence = result.log_evidence if result.exact else None
-    except TooLargeError:  # a field's Z can be out of reach when its posterior is not
+    except (TooLargeError, ModelError):  # a field's Z can be out of reach, or infinite
         log_evidence = None
     marginals = {
-        name: dict(each)
+        name: _keyed(each)
         if isinstance(each, Mapping)
         else {"mean": each.mean, "variance": each.variance}
         for name, each in result.items()
     }
     return _json(
-        marginals=marginals,
+        marginals=_keyed(marginals),
         log_evidence=log_evidence,
         exact=result.exact,
         method=result.method,
@@ -124,18 +112,29 @@ def _marginals_json(result: Marginals) -> str:
 def _explanations_json(found: list[Explanation]) -> str:
     return _json(
         explanations=[
-            {"energy": e.energy, "lower_bound": e.lower_bound, "assignment": e.assignment}
+            {"energy": e.energy, "lower_bound": e.lower_bound, "assignment": _keyed(e.assignment)}
             for e in found
         ]
     )
 
 
 def _explanations_text(found: list[Explanation]) -> str:
-    rows = [[name, *(e.assignment[name] for e in found)] for name in found[0].assignment]
+    columns: list[Any] = [
+        each.to_pandas() if isinstance(each.assignment, np.ndarray) else each.assignment
+        for each in found
+    ]
+    rows = [[name, *(column[name] for column in columns)] for name, _ in columns[0].items()]
     rows.insert(0, ["(energy)", *(f"{e.energy:.6g}" for e in found)])
     if not found[0].optimal:
         rows.insert(1, ["(lower bound)", f"{found[0].lower_bound:.6g}"])
     return table_text(rows, most=None)
+
+
+def _keyed(values: Any) -> Any:
+    """JSON's keys cannot be tuples, as a grid's cells are."""
+    if not isinstance(values, Mapping):
+        return values
+    return {str(key) if isinstance(key, tuple) else key: each for key, each in values.items()}
 
 
 def _json(**fields: Any) -> str:
@@ -150,15 +149,15 @@ def info(
     Example: sepset info asia
     """
     model = open_model(source)
-    cost = model.cost(evidence=read_findings(model, findings, evidence_file))
-    facts = model.summary()
+    facts, evidence = model.summary(), read_findings(model, findings, evidence_file)
+    cost = model.cost(evidence=evidence) if hasattr(model, "cost") else None
     if as_json:
-        show(_json(**facts, cost=dataclasses.asdict(cost)))
+        show(_json(**facts, cost=cost and dataclasses.asdict(cost)))
         return
     rows = [
         (fact.replace("_", " "), f"{n:,}" if isinstance(n, int) else n) for fact, n in facts.items()
     ]
-    show(table_text([*rows, ("exact plan", cost)]))
+    show(table_text([*rows, ("exact plan", cost)] if cost else rows))
 
 
 def solve(
@@ -169,7 +168,7 @@ def solve(
     query_file: Path | None,
     max_memory: str,
     method: str,
-    time_limit: float | None,
+    **limits: Any,
 ) -> None:
     """Solve a UAI competition task, and print the answer in its format (PR as log10).
 
@@ -182,18 +181,18 @@ def solve(
     if not hasattr(model, "load_evidence"):
         raise OptionError("the UAI tasks are for discrete models; use sepset query")
     evidence = read_findings(model, findings, evidence_file or _beside(source, ".evid"))
-    options = _options(method, memory, time_limit)
+    options = {"method": method, "max_memory": memory, **limits}
     numbers: list[float]
     if task == "PR" and method == "exact":
         numbers = [model.log_partition(evidence, max_memory=memory) / math.log(10)]
     elif task == "PR":
         check_choice("the method for PR", method, ("exact", "auto"))
-        bounds = model.log_partition_bounds(evidence, max_memory=memory, time_limit=time_limit)
+        bounds = ask(model, "log_partition_bounds", evidence, max_memory=memory, **limits)
         numbers = [bounds.estimate / math.log(10)]
         if not bounds.exact:
             remark(f"an estimate; ln Z is between {bounds.lower:.6g} and {bounds.upper:.6g}")
     elif task == "MAR":
-        result = model.marginals(None, evidence, **options)
+        result = ask(model, "marginals", None, evidence, **options)
         numbers = [
             len(result),
             *(n for each in result.values() for n in (len(each), *each.probs.tolist())),
@@ -202,10 +201,14 @@ def solve(
             remark(result.description)
     else:
         chosen = _query(source, query_file, len(model.variables)) if task == "MMAP" else None
-        found = model.most_probable(
-            chosen and [model.variables[v] for v in chosen], evidence, **options
+        found = ask(
+            model,
+            "most_probable",
+            chosen and [model.variables[v] for v in chosen],
+            evidence,
+            **options,
         )
-        states = found.positions.tolist()
+        states = found.positions.ravel().tolist()
         numbers = (
             [len(chosen), *(n for v in chosen for n in (v, states[v]))]
             if chosen

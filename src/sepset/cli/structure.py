@@ -73,6 +73,6 @@ def node_names(graph: "Graph", words: list[str]) -> list[str]:
     return [
         name
         for word in words
-        for name in ([word] if word in graph.nodes else word.split(","))
+        for name in (word.split(",") if graph._names.find(word) is None else [word])
         if name
     ]

@@ -6,7 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sepset.cli.arguments import add_command, add_json, add_memory, add_model, open_model, read_size
+from sepset.cli.arguments import (
+    add_command,
+    add_json,
+    add_memory,
+    add_model,
+    ask,
+    open_model,
+    read_size,
+)
 from sepset.cli.terminal import remark, show
 from sepset.core import progress
 from sepset.core.errors import OptionError
@@ -90,7 +98,7 @@ def predict(
     if not (variables or impute or log_likelihood):
         raise OptionError("name a variable to predict, or ask for --impute or --log-likelihood")
     _protect(cases, output)
-    rows, impossibles = open_model(source)._scorer(read_size(max_memory)), Impossibles()
+    rows, impossibles = ask(open_model(source), "_scorer", read_size(max_memory)), Impossibles()
     targets = rows.names.select(variables)
 
     def scored(table: Any) -> "pd.DataFrame":

@@ -3,7 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from sepset.cli.arguments import add_command, add_findings, add_model, open_model, read_findings
+from sepset.cli.arguments import (
+    add_command,
+    add_findings,
+    add_model,
+    add_output,
+    open_model,
+    read_findings,
+)
 from sepset.cli.structure import node_names, open_graph
 from sepset.cli.terminal import remark, show
 from sepset.core.errors import OptionError
@@ -21,15 +28,8 @@ def add_commands(commands: Any) -> None:
 
     parser = add_command(commands, draw)
     add = parser.add_argument
-    add("source", metavar="MODEL", help="a model, or graph text such as 'a -> b <- c'")
-    add(
-        "target",
-        nargs="?",
-        type=Path,
-        metavar="OUT",
-        help="a .svg, .png, .pdf or .dot file (default: SVG on standard output)",
-    )
-    add("-o", "--output", type=Path, help="the same as OUT")
+    add("source", metavar="GRAPH", help="a model, or graph text such as 'a -> b <- c'")
+    add_output(parser, "a .svg, .png, .pdf or .dot file (default: SVG on standard output)")
     add_findings(parser)
     add("--view", help="graph (default), undirected, factor_graph or junction_tree")
     add("--bars", action="store_true", help="show each node's posterior")
@@ -68,18 +68,17 @@ def convert(source: str, target: Path) -> None:
 
 def draw(
     source: str,
-    target: Path | None,
-    output: Path | None,
     findings: list[str] | None,
     evidence_file: Path | None,
     path: list[str] | None,
     blanket: str | None,
     around: list[str] | None,
+    output: Path | None = None,
     **options: Any,
 ) -> None:
     """Draw a model or a graph.
 
-    Example: sepset draw asia asia.png -e xray=yes --bars
+    Example: sepset draw asia -e xray=yes --bars -o asia.png
     """
     subject = open_graph(source, or_model=True)
     graph = getattr(subject, "graph", subject)
@@ -96,8 +95,8 @@ def draw(
         "highlight": highlight,
         "around": around and node_names(graph, around),
     }
-    picture = subject.draw(target or output, **options)
-    if not (target or output):
+    picture = subject.draw(output, **options)
+    if not output:
         show(picture.svg.encode("ascii", "xmlcharrefreplace").decode())
 
 

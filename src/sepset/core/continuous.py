@@ -49,7 +49,11 @@ class LinearGaussian:
 
     @property
     def parents(self) -> tuple[Hashable, ...]:
-        """The continuous parents, and then the discrete ones."""
+        """The continuous parents, and then the discrete ones.
+
+        >>> ss.LinearGaussian("y", {"x": 2}).parents
+        ('x',)
+        """
         return (*self.coefficients, *self.discrete_parents)
 
     def __repr__(self) -> str:

@@ -6,6 +6,7 @@ from numbers import Real
 
 from sepset.core import jit
 from sepset.core.errors import OptionError
+from sepset.core.threads import check_wanted
 
 
 class Deadline:
@@ -35,11 +36,8 @@ class Deadline:
         return self._end - _clock()
 
     def passed(self) -> bool:
+        check_wanted()
         return self.seconds_left <= 0
-
-    def expire(self) -> None:
-        """Make other threads stop, as after Ctrl-C."""
-        self._end = -math.inf
 
 
 def _clock() -> float:

@@ -4,13 +4,24 @@ from collections.abc import Hashable
 
 
 class SepsetError(Exception):
-    """Base class of every error that sepset raises on purpose."""
+    """Base class of every error that sepset raises on purpose.
+
+    >>> try:
+    ...     ss.examples.fuel_gauge().states("X")
+    ... except ss.SepsetError as error:
+    ...     print(error)
+    there is no variable 'X'; the variables are 'B', 'F', 'G'
+    """
 
 
 class ModelError(SepsetError, ValueError):
     """A model is not valid, or does not suit the method asked for.
 
     `variable` is the variable at fault, where there is one.
+
+    >>> ss.DAG("a -> b -> a")
+    Traceback (most recent call last):
+    sepset.core.errors.ModelError: the arrows form a cycle: a -> b -> a
     """
 
     def __init__(self, message: str, variable: Hashable | None = None) -> None:
@@ -19,7 +30,12 @@ class ModelError(SepsetError, ValueError):
 
 
 class EvidenceError(SepsetError, ValueError):
-    """A question names a variable or state that the model lacks, or is malformed."""
+    """A question names a variable or state that the model lacks, or is malformed.
+
+    >>> ss.examples.fuel_gauge().energy({"B": "flat", "F": "full"})
+    Traceback (most recent call last):
+    sepset.core.errors.EvidenceError: an energy needs one state for every variable, also for 'G'
+    """
 
 
 class UnknownLabelError(EvidenceError, KeyError):
@@ -29,7 +45,12 @@ class UnknownLabelError(EvidenceError, KeyError):
 
 
 class ImpossibleEvidenceError(EvidenceError):
-    """The evidence has probability zero. `findings` names the variables that conflict."""
+    """The evidence has probability zero. `findings` names the variables that conflict.
+
+    >>> ss.examples.asia().marginals(evidence={"lung": "yes", "either": "no"})
+    Traceback (most recent call last):
+    sepset.core.errors.ImpossibleEvidenceError: the evidence is impossible: lung=yes and ...
+    """
 
     def __init__(self, message: str, findings: tuple[Hashable, ...] = ()) -> None:
         super().__init__(message)
@@ -37,20 +58,47 @@ class ImpossibleEvidenceError(EvidenceError):
 
 
 class DataError(EvidenceError):
-    """A table of cases has a cell or a column that cannot be used."""
+    """A table of cases has a cell or a column that cannot be used.
+
+    >>> ss.examples.fuel_gauge().predict({"G": ["half"]}, "F")
+    Traceback (most recent call last):
+    sepset.core.errors.DataError: row 0, column 'G': there is no state 'half'; the states ...
+    """
 
 
 class DataWarning(UserWarning):
-    """Some rows or columns of a table of cases are probably not what was meant."""
+    """Some rows or columns of a table of cases are probably not what was meant.
+
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="error", category=ss.DataWarning):
+    ...     ss.examples.asia().log_likelihood({"lung": ["yes"], "either": ["no"]})
+    Traceback (most recent call last):
+    sepset.core.errors.DataWarning: 1 row cannot happen in this model: row 0
+    """
 
 
 class OptionError(SepsetError, ValueError):
-    """An option, such as `method` or `max_memory`, has a value that it cannot take."""
+    """An option, such as `method` or `max_memory`, has a value that it cannot take.
+
+    >>> ss.examples.fuel_gauge().sample(-1)
+    Traceback (most recent call last):
+    sepset.core.errors.OptionError: n must be a whole number, at least 0, not -1
+    """
 
 
 class TooLargeError(SepsetError):
-    """The answer needs more memory or time than is allowed."""
+    """The answer needs more memory or time than is allowed.
+
+    >>> ss.examples.fuel_gauge().joint(["B", "F"], max_memory=8)
+    Traceback (most recent call last):
+    sepset.core.errors.TooLargeError: the joint table of 2 variables needs 32 bytes, but ...
+    """
 
 
 class FormatError(SepsetError, ValueError):
-    """A file cannot be read, or a model cannot be written in the format asked for."""
+    """A file cannot be read, or a model cannot be written in the format asked for.
+
+    >>> ss.examples.z18().save("z18.doc")
+    Traceback (most recent call last):
+    sepset.core.errors.FormatError: z18.doc: a model is saved as .json, .bif, .xml, .net, ...
+    """

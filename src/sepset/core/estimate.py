@@ -10,7 +10,13 @@ from sepset.core.variables import Variables
 
 
 class ConvergenceWarning(UserWarning):
-    """An approximate method's own diagnostics say that its answer should not be trusted."""
+    """An approximate method's own diagnostics say that its answer should not be trusted.
+
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore", category=ss.ConvergenceWarning):
+    ...     ss.examples.asia().marginals(method="gibbs", samples=40).converged
+    True
+    """
 
 
 @dataclass
@@ -61,11 +67,22 @@ class ApproximateMarginals(Marginals):
 
     @property
     def standard_errors(self) -> Floats | None:
-        """Shaped like `probs`; None for a method that does not sample."""
+        """Shaped like `probs`; None for a method that does not sample.
+
+        >>> asia = ss.examples.asia()
+        >>> result = asia.marginals("smoke", method="likelihood_weighting", samples=100)
+        >>> result.standard_errors.round(2)
+        array([0.05, 0.05])
+        """
         return None if self._errors is None else self._selected(self._errors)
 
     @property
     def description(self) -> str:
+        """How the result was obtained, with its diagnostics.
+
+        >>> ss.examples.z18().marginals(method="bp").description[:10]
+        'bp: sweeps'
+        """
         return f"{self.method}{'' if self.converged else ', NOT CONVERGED'}: {self._facts}"
 
 

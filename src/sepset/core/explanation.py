@@ -68,7 +68,11 @@ class Explanation:
 
     @cached_property
     def assignment(self) -> Any:
-        """A dict from names to states, with the evidence included; on a grid, an array."""
+        """A dict from names to states, with the evidence included; on a grid, an array.
+
+        >>> ss.examples.fuel_gauge().most_probable().assignment
+        {'B': 'charged', 'F': 'full', 'G': 'full'}
+        """
         return self._labelled(self._found.descent.labels)
 
     @property
@@ -76,22 +80,37 @@ class Explanation:
         """Each variable's state as its position among its states, in the model's order.
 
         A variable that was summed out has -1.
+
+        >>> ss.examples.fuel_gauge().most_probable().positions.tolist()
+        [1, 1, 1]
         """
         return self._found.descent.labels
 
     @cached_property
     def lower_bound(self) -> float:
-        """No assignment has a lower energy."""
+        """No assignment has a lower energy.
+
+        >>> round(ss.examples.fuel_gauge().most_probable().lower_bound, 3)
+        0.434
+        """
         return min(float(self._found.bound()), self.energy)
 
     @property
     def optimal(self) -> bool:
-        """True only if it is proved that no assignment is better."""
+        """True only if it is proved that no assignment is better.
+
+        >>> ss.examples.fuel_gauge().most_probable().optimal
+        True
+        """
         return proves_optimal(self.energies, self.lower_bound)
 
     @property
     def certain(self) -> Bools:
-        """For each of `positions`, whether it is proved; one optimum has all that are."""
+        """For each of `positions`, whether it is proved; one optimum has all that are.
+
+        >>> ss.examples.fuel_gauge().most_probable().certain
+        array([ True,  True,  True])
+        """
         shape, certain = self.positions.shape, self._found.certain
         return (
             np.full(shape, self.optimal)
@@ -100,7 +119,11 @@ class Explanation:
         )
 
     def to_pandas(self) -> "pd.Series[Any]":
-        """A Series of states, indexed by variable."""
+        """A Series of states, indexed by variable.
+
+        >>> ss.examples.fuel_gauge().most_probable().to_pandas()["G"]
+        'full'
+        """
         import pandas as pd
 
         if isinstance(self.assignment, dict):

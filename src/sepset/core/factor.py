@@ -69,25 +69,42 @@ class Factor:
 
     @property
     def scope(self) -> tuple[Hashable, ...]:
+        """The variables' names, one for each axis.
+
+        >>> ss.Factor(["a", "b"], [[1, 2], [3, 4]]).scope
+        ('a', 'b')
+        """
         return self._names.values
 
     @property
     def table(self) -> Floats:
-        """The potentials."""
+        """The potentials.
+
+        >>> ss.Factor("a", energy=[0, np.inf]).table
+        array([1., 0.])
+        """
         with np.errstate(over="ignore", under="ignore"):
             return np.exp(-self.entries) if self.is_energy else self.entries
 
     @property
     def energy(self) -> Floats:
-        """-ln of the potentials."""
+        """-ln of the potentials.
+
+        >>> ss.Factor("a", [1, 0]).energy
+        array([ 0., inf])
+        """
         with np.errstate(divide="ignore"):
             return self.entries if self.is_energy else 0.0 - np.log(self.entries)
 
     def states(self, name: Any) -> tuple[Hashable, ...]:
-        """The states of one of its variables."""
+        """The states of one of its variables.
+
+        >>> ss.Factor(["a", "b"], [[1, 2], [3, 4]]).states("a")
+        (0, 1)
+        """
         return self._labels(self._names.variable(name)).values
 
-    def check_states(self, name: Hashable, labels: Labels) -> None:
+    def _check_states(self, name: Hashable, labels: Labels) -> None:
         """Refuse if this factor names the states of `name` otherwise."""
         own = self._declared.get(name, labels)
         if own.values != labels.values:
@@ -107,7 +124,7 @@ class Factor:
                     f"{name!r} has {sizes[name]} states in one factor and {size} in the other"
                 )
         for name, labels in self._declared.items():
-            other.check_states(name, labels)
+            other._check_states(name, labels)
         scope = list(sizes)
         check_table_size(sizes.values(), "the product")
         return self._derive(
@@ -118,19 +135,31 @@ class Factor:
         )
 
     def sum_out(self, variables: Any) -> "Factor":
-        """Sum over one variable or several."""
+        """Sum over one variable or several.
+
+        >>> ss.Factor(["a", "b"], [[1, 2], [3, 4]]).sum_out("a").table
+        array([4., 6.])
+        """
         axes, rest = self._split(variables)
         return self._derive(
             rest, lambda: self.table.sum(axes), lambda: _soft_min(self.energy, axes)
         )
 
     def max_out(self, variables: Any) -> "Factor":
-        """Maximise over one variable or several."""
+        """Maximise over one variable or several.
+
+        >>> ss.Factor(["a", "b"], [[1, 2], [3, 4]]).max_out("a").table
+        array([3., 4.])
+        """
         axes, rest = self._split(variables)
         return self._derive(rest, lambda: self.table.max(axes), lambda: self.energy.min(axes))
 
     def condition(self, evidence: Mapping[Any, Any]) -> "Factor":
-        """Fix variables at the given states, and drop them from the scope."""
+        """Fix variables at the given states, and drop them from the scope.
+
+        >>> ss.Factor(["a", "b"], [[1, 2], [3, 4]]).condition({"b": 0}).table
+        array([1., 3.])
+        """
         axes, rest = self._split(list(evidence))
         index: list[Any] = [slice(None)] * len(self.scope)
         for axis, state in zip(axes, evidence.values(), strict=True):
@@ -138,7 +167,11 @@ class Factor:
         return self._derive(rest, lambda: self.table[*index], lambda: self.energy[*index])
 
     def normalize(self) -> "Factor":
-        """Divide by the sum."""
+        """Divide by the sum.
+
+        >>> ss.Factor("a", [1, 3]).normalize().table
+        array([0.25, 0.75])
+        """
         if (self.energy == np.inf).all():
             raise ModelError(f"the factor on ({listed(self.scope)}) is zero everywhere")
         return self._derive(
@@ -164,7 +197,11 @@ class Factor:
         return np.array(self.table, dtype, copy=copy)
 
     def to_pandas(self) -> "pd.Series[float]":
-        """A Series of the potentials, with one index level per variable."""
+        """A Series of the potentials, with one index level per variable.
+
+        >>> ss.Factor(["a", "b"], [[1, 2], [3, 4]]).to_pandas().to_dict()
+        {(0, 0): 1.0, (0, 1): 2.0, (1, 0): 3.0, (1, 1): 4.0}
+        """
         import pandas as pd
 
         index = None
@@ -237,7 +274,11 @@ class Joint(Factor):
 
     @property
     def probs(self) -> Floats:
-        """The probabilities, with the axes in the order asked for."""
+        """The probabilities, with the axes in the order asked for.
+
+        >>> ss.examples.fuel_gauge().joint(["G"]).probs
+        array([0.315, 0.685])
+        """
         return self.table
 
     def _headings(self) -> list[str]:

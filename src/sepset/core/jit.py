@@ -14,11 +14,14 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
+from sepset.core.threads import interruptible
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
 _ALLOWANCE_SECONDS = 0.15
 _SECONDS_PER_STEP = 5e-7
+_LONG_STEPS = 2e7
 
 # `array[at(i)]` promises that i is not negative. Without that, Numba allows for counting from the
 # end, which costs a test for each access and keeps loops from vectorising.
@@ -39,6 +42,14 @@ def expect(steps: float) -> None:
     global _seconds_left
     if steps * _SECONDS_PER_STEP > _seconds_left:
         _seconds_left = 0.0
+
+
+def in_one_call(kernel: Callable[P, R], steps: float) -> Callable[P, R]:
+    """`expect`, for a kernel whose work cannot be sliced. If it is long, Ctrl-C does not wait."""
+    expect(steps)
+    if steps < _LONG_STEPS:
+        return kernel
+    return lambda *args, **named: interruptible(lambda: kernel(*args, **named))
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:

@@ -61,6 +61,11 @@ class Node:
 
     @property
     def states(self) -> tuple[Hashable, ...]:
+        """The node's states.
+
+        >>> ss.CPT("coin", ["h", "t"], [0.5, 0.5]).states
+        ('h', 't')
+        """
         return self.labels.values
 
     def __repr__(self) -> str:

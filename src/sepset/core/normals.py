@@ -44,15 +44,31 @@ class Moments:
 
     @cached_property
     def variance(self) -> Any:
+        """In the shape of `mean`.
+
+        >>> ss.examples.unknown_mean(2).marginals()["x"].variance
+        array([2., 2.])
+        """
         variance = self._variance() if callable(self._variance) else self._variance
         return variance if np.ndim(variance) else float(variance)
 
     @property
     def sd(self) -> Any:
+        """The square root of `variance`.
+
+        >>> round(ss.examples.unknown_mean(2).marginals("mu", {"x": [1, 2]})["mu"].sd, 3)
+        0.577
+        """
         return self.variance**0.5
 
     @cached_property
     def covariance(self) -> Any:
+        """Among a vector's elements; of a scalar, its variance.
+
+        >>> vector = ss.LinearGaussian("v", variance=[[2, 1], [1, 2]])
+        >>> ss.GaussianNet([vector]).marginals()["v"].covariance.round(3).tolist()
+        [[2.0, 1.0], [1.0, 2.0]]
+        """
         return self._covariance() if self._covariance else self.variance
 
     def _size(self) -> int:
@@ -69,7 +85,13 @@ class Moments:
             )
 
     def to_pandas(self) -> "pd.DataFrame":
-        """A row for each copy and element, with the columns mean and variance."""
+        """A row for each copy and element, with the columns mean and variance.
+
+        >>> ss.examples.unknown_mean(2).marginals()["x"].to_pandas()
+              mean  variance
+        x[0]   0.0       2.0
+        x[1]   0.0       2.0
+        """
         import pandas as pd
 
         index = [element_name(self.name, each) for each in np.ndindex(np.shape(self.mean))]
@@ -116,7 +138,13 @@ class JointNormal(Moments):
         self.scope, self.covariance = tuple(scope), covariance
 
     def to_pandas(self) -> "pd.DataFrame":
-        """A row for each scalar: its mean, and then its covariance with each."""
+        """A row for each scalar: its mean, and then its covariance with each.
+
+        >>> ss.examples.unknown_mean(2).joint(["mu", "x[0]"]).to_pandas()
+              mean   mu  x[0]
+        mu     0.0  1.0   1.0
+        x[0]   0.0  1.0   2.0
+        """
         import pandas as pd
 
         names = pd.Index(self.scope, tupleize_cols=False)
@@ -145,10 +173,22 @@ class Distributions(Mapping[Any, Any]):
 
     @cached_property
     def probs(self) -> Floats:
+        """An axis for each plate, or for the steps, and then one for the states.
+
+        >>> chain = ss.Chain.markov(["a", "b"], [1, 0], [[0.5, 0.5], [0, 1]])
+        >>> chain.marginals(length=3)["state"].probs.shape
+        (3, 2)
+        """
         return self._probs() if callable(self._probs) else self._probs
 
     @property
     def states(self) -> tuple[Hashable, ...]:
+        """The labels, in the order of the last axis.
+
+        >>> chain = ss.Chain.markov(["a", "b"], [1, 0], [[0.5, 0.5], [0, 1]])
+        >>> chain.marginals(length=3)["state"].states
+        ('a', 'b')
+        """
         return self._states.values
 
     def __getitem__(self, state: Any) -> Any:
@@ -173,7 +213,14 @@ class Distributions(Mapping[Any, Any]):
             yield "" if state else name, self.states[state], probability_text(p), Bar(p)
 
     def to_pandas(self) -> "pd.DataFrame":
-        """A row for each copy, and a column for each state."""
+        """A row for each copy, and a column for each state.
+
+        >>> chain = ss.Chain.markov(["a", "b"], [1, 0], [[0.5, 0.5], [0, 1]])
+        >>> chain.marginals(length=2)["state"].to_pandas()
+        state    a    b
+        0      1.0  0.0
+        1      0.5  0.5
+        """
         import pandas as pd
 
         columns = pd.Index(self.states, name=self.name, tupleize_cols=False)
@@ -211,11 +258,20 @@ class NodeMarginals(Mapping[Any, Any]):
 
     @cached_property
     def log_evidence(self) -> float:
-        """ln of the evidence's probability, or of its density if it has numbers."""
+        """ln of the evidence's probability, or of its density if it has numbers.
+
+        >>> round(ss.examples.unknown_mean(2).marginals("mu", {"x": [1, 2]}).log_evidence, 3)
+        -3.387
+        """
         return self._log_evidence() if callable(self._log_evidence) else self._log_evidence
 
     @property
     def description(self) -> str:
+        """How the result was obtained, in one line.
+
+        >>> ss.examples.unknown_mean(2).marginals().description
+        'exact'
+        """
         facts = [f"{key.replace('_', ' ')} {value:,.0f}" for key, value in self.diagnostics.items()]
         return ", ".join([self.method, *facts, *["NOT converged"] * (not self.converged)])
 
@@ -238,7 +294,12 @@ class NodeMarginals(Mapping[Any, Any]):
         return NodeMarginals, (self._names, list(parts), parts.get, *facts)
 
     def to_pandas(self) -> "pd.DataFrame":
-        """A row for each continuous scalar, and for each state of a discrete one."""
+        """A row for each continuous scalar, and for each state of a discrete one.
+
+        >>> ss.examples.unknown_mean(2).marginals("mu").to_pandas()
+          variable  mean  variance
+        0       mu   0.0       1.0
+        """
         import pandas as pd
 
         frames = []
@@ -256,6 +317,11 @@ class NodeMarginals(Mapping[Any, Any]):
         return pd.concat(frames, ignore_index=True)
 
     def to_text(self, most_rows: int | None = None) -> str:
+        """The table that `print` shows, with all its rows unless `most_rows` is given.
+
+        >>> print(ss.examples.unknown_mean(2).marginals("mu").to_text())
+        mu  mean 0  sd 1
+        """
         rows = (row for each in self.values() for row in each._rows())
         return table_text(rows, sum(each._size() for each in self.values()), most_rows)
 
@@ -329,9 +395,11 @@ class FieldMarginals(Mapping[Any, Moments]):
         columns = {"mean": self.mean.ravel(), "variance": self.variance.ravel()}
         return pd.DataFrame({"variable": list(self), **columns})
 
+    def to_text(self, most_rows: int | None = None) -> str:
+        rows = (row for each in self.values() for row in each._rows())
+        return table_text(rows, len(self), most_rows)
+
     def __repr__(self) -> str:
         if len(self) > MOST_ROWS:  # the variances may take long
             return f"Marginals (exact), with the means\n{self.mean}"
-        return "Marginals (exact)\n" + table_text(
-            row for each in self.values() for row in each._rows()
-        )
+        return f"Marginals (exact)\n{self.to_text()}"

@@ -25,3 +25,9 @@ def check_count(name: str, count: Any, least: int = 1) -> int:
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     if value not in choices:
         raise OptionError(f"{name} must be one of {listed(list(choices))}, not {value!r}")
+
+
+def check_exact(method: str, max_memory: float) -> float:
+    """For a model that has no approximations, where "auto" is the same as "exact"."""
+    check_choice("method", method, ("exact", "auto"))
+    return check_memory(max_memory)

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
+from sepset.core.threads import check_wanted
+
 Listener = Callable[[str, float], None]
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
@@ -11,6 +13,7 @@ _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 def report(stage: str, fraction: float) -> None:
     """Say that `stage` is this far done, from 0 to 1."""
+    check_wanted()
     if listener := _listener.get():
         listener(stage, fraction)
 

@@ -88,7 +88,12 @@ class GridReport:
 
     @property
     def h(self) -> float:
-        """For two labels, the bias towards label 0."""
+        """For two labels, the bias towards label 0.
+
+        >>> mostly_zeros = np.random.default_rng(0).random((30, 30)) < 0.2
+        >>> ss.GridMRF.fit(mostly_zeros).report.h > 0
+        True
+        """
         return (self.field[-1] - self.field[0]) / 2
 
     def __repr__(self) -> str:

@@ -34,6 +34,11 @@ class Distribution(Mapping[Any, float]):
 
     @property
     def states(self) -> tuple[Hashable, ...]:
+        """The labels, in the order of `probs`.
+
+        >>> ss.examples.fuel_gauge().marginals()["G"].states
+        ('empty', 'full')
+        """
         return self._states.values
 
     def __getitem__(self, state: Any) -> float:
@@ -49,7 +54,11 @@ class Distribution(Mapping[Any, float]):
         return np.array(self.probs, dtype, copy=copy)
 
     def to_pandas(self) -> "pd.Series[float]":
-        """A Series indexed by state."""
+        """A Series indexed by state.
+
+        >>> ss.examples.fuel_gauge().marginals()["B"].to_pandas().round(3).to_dict()
+        {'flat': 0.1, 'charged': 0.9}
+        """
         import pandas as pd
 
         index = pd.Index(self.states, name=self.name, tupleize_cols=False)
@@ -96,7 +105,11 @@ class Marginals(Mapping[Any, Distribution]):
 
     @property
     def probs(self) -> Floats:
-        """All the probabilities in one array: variable after variable, or shaped like a grid."""
+        """All the probabilities in one array: variable after variable, or shaped like a grid.
+
+        >>> ss.examples.fuel_gauge().marginals(["B", "G"]).probs
+        array([0.1  , 0.9  , 0.315, 0.685])
+        """
         return self._selected(self._by_code)
 
     def _selected(self, by_code: Floats) -> Floats:
@@ -109,12 +122,20 @@ class Marginals(Mapping[Any, Distribution]):
 
     @property
     def description(self) -> str:
-        """How the result was obtained, in one line."""
+        """How the result was obtained, in one line.
+
+        >>> ss.examples.fuel_gauge().marginals().description
+        'exact'
+        """
         return self.method
 
     @property
     def log_evidence(self) -> float:
-        """ln P(evidence), computed when it is first read."""
+        """ln P(evidence), computed when it is first read.
+
+        >>> round(ss.examples.fuel_gauge().marginals("F", {"G": "empty"}).log_evidence, 3)
+        -1.155
+        """
         if callable(pending := self._log_evidence):
             pending = self._log_evidence = pending()
         return pending
@@ -138,7 +159,13 @@ class Marginals(Mapping[Any, Distribution]):
         return np.array(self.probs, dtype, copy=copy)
 
     def to_pandas(self) -> "pd.DataFrame":
-        """A frame with one row per state, and the columns variable, state and probability."""
+        """A frame with one row per state, and the columns variable, state and probability.
+
+        >>> ss.examples.fuel_gauge().marginals("G").to_pandas()
+          variable  state  probability
+        0        G  empty        0.315
+        1        G   full        0.685
+        """
         import pandas as pd
 
         variables = self._variables
@@ -151,7 +178,12 @@ class Marginals(Mapping[Any, Distribution]):
         return self.probs if self._arrange is None else self._by_code
 
     def to_text(self, most_rows: int | None = None) -> str:
-        """The table that `print` shows, with all its rows unless `most_rows` is given."""
+        """The table that `print` shows, with all its rows unless `most_rows` is given.
+
+        >>> print(ss.examples.fuel_gauge().marginals().to_text(1))
+        B  flat  0.1000  ██▍
+        ... and 5 more rows
+        """
         rows = (row for distribution in self.values() for row in distribution._rows())
         return table_text(rows, self._flat().size, most_rows)
 

@@ -119,7 +119,11 @@ class Separation:
 
 @dataclass(frozen=True, repr=False)
 class Verdict:
-    """True or false in an `if`, with the `reason` in words, and a `counterexample` if false."""
+    """True or false in an `if`, with the `reason` in words, and a `counterexample` if false.
+
+    >>> bool(ss.DAG("x <- z -> y; x -> y").check_adjustment("x", "y", given="z"))
+    True
+    """
 
     holds: bool
     reason: str
@@ -171,12 +175,21 @@ class JunctionTree:
 
     @property
     def separators(self) -> tuple[Names, ...]:
-        """What the two cliques of each edge share."""
+        """What the two cliques of each edge share.
+
+        >>> ss.UndirectedGraph("a - b - c").junction_tree().separators
+        (('b',),)
+        """
         pairs = ((self.cliques[i], set(self.cliques[j])) for i, j in self.edges)
         return tuple(tuple(name for name in first if name in second) for first, second in pairs)
 
     @property
     def width(self) -> int:
+        """The size of the largest clique, less one.
+
+        >>> ss.UndirectedGraph("a - b - c").junction_tree().width
+        1
+        """
         return max(map(len, self.cliques), default=0) - 1
 
     def __repr__(self) -> str:
@@ -204,7 +217,7 @@ class Factorization(str):
     latex: str
 
     @classmethod
-    def of_families(cls, families: Iterable[Sequence[Hashable]]) -> "Factorization":
+    def _of_families(cls, families: Iterable[Sequence[Hashable]]) -> "Factorization":
         """From each node's parents followed by itself."""
         terms = [(family[-1], family[:-1]) for family in families]
         product = cls(
@@ -220,7 +233,7 @@ class Factorization(str):
         return product
 
     @classmethod
-    def of_scopes(cls, scopes: Iterable[Sequence[Hashable]]) -> "Factorization":
+    def _of_scopes(cls, scopes: Iterable[Sequence[Hashable]]) -> "Factorization":
         terms = list(enumerate(scopes, 1))
         product = cls(
             " ".join(["(1/Z)", *(f"f{i}({','.join(map(shown, scope))})" for i, scope in terms)])

@@ -2,14 +2,18 @@
 
 import functools
 import os
-from collections import deque
+import threading
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
 R = TypeVar("R")
+
+# The failures of each parallel job that this thread is working within.
+_watched: ContextVar[tuple[list[BaseException], ...]] = ContextVar("watched", default=())
 
 
 def thread_count() -> int:
@@ -22,33 +26,64 @@ def thread_count() -> int:
     return os.cpu_count() or 1
 
 
-def in_parallel(
-    task: Callable[[int], R], count: int, stop: Callable[[], None] | None = None
-) -> list[R]:
+def in_parallel(task: Callable[[int], R], count: int) -> list[R]:
     """Return `task(0)` to `task(count - 1)`. The calling thread takes a share of them.
 
-    After an error or Ctrl-C, `stop` is called, to tell long tasks on other threads to end.
+    After an error or Ctrl-C, tasks on other threads end at their next `check_wanted`.
     """
-    workers = min(count, thread_count())
+    if count == 1:
+        return [task(0)]
     results: dict[int, R] = {}
-    waiting = iter(range(count))
+    waiting, failures = iter(range(count)), list[BaseException]()
+    watched = (*_watched.get(), failures)
 
     def work() -> None:
-        for index in waiting:
-            results[index] = task(index)
+        token = _watched.set(watched)
+        try:
+            for index in waiting:
+                check_wanted()
+                results[index] = task(index)
+        except BaseException as error:
+            failures.append(error)
+        finally:
+            _watched.reset(token)
 
-    others = [_pool().submit(work) for _ in range(workers - 1)]
+    others = [_pool().submit(work) for _ in range(min(count, thread_count()) - 1)]
     try:
         work()
         for other in others:
-            if not other.cancel():
+            if not other.cancel() and not failures:
                 other.result()
-    except BaseException:
-        deque(waiting, maxlen=0)  # leave the others nothing more to start
-        if stop:
-            stop()
-        raise
+    except BaseException as error:
+        failures.append(error)
+    if failures:
+        raise failures[0]
     return [results[index] for index in range(count)]
+
+
+def check_wanted() -> None:
+    """End this task if the job that it is part of has failed, or was interrupted."""
+    if any(_watched.get()):
+        raise KeyboardInterrupt
+
+
+def interruptible(task: Callable[[], R]) -> R:
+    """Run one long call that releases the GIL and cannot be cut up, so that Ctrl-C need not wait.
+
+    The call is then left to end by itself, so it must write to nothing that is used later.
+    """
+    from concurrent.futures import Future
+
+    outcome: Future[R] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(task())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return outcome.result()
 
 
 @functools.cache

@@ -99,8 +99,8 @@ def cut(
         maxflow.wake_border(arcs, graph, border, middle, high)
         return solve(low, high, (border, middle), max(clock or 0 for clock in clocks))
 
-    clocks = in_parallel(start, len(bounds) - 1, deadline.expire)
+    clocks = in_parallel(start, len(bounds) - 1)
     while len(clocks) > 1 and None not in clocks:
-        clocks = in_parallel(join, len(clocks) // 2, deadline.expire)
+        clocks = in_parallel(join, len(clocks) // 2)
         bounds = bounds[::2]
     return None not in clocks

@@ -11,7 +11,7 @@ from sepset.draw.picture import ACCENT, BAR, FONT, GREY, INK, PALE, SHADE, Pictu
 _BAR_POINTS = 64
 _MOST_BARS = 12
 _BUSY_EDGES = 250
-_DOT = '<td port="dot" fixedsize="true" width="9" height="14"><font point-size="12">●</font></td>'
+_DOT = '<td port="dot"><font point-size="12">●</font></td>'
 _INDEXED = re.compile(r"([^\W\d_])(?:_?(\d{1,3})|_(\w{1,2}))|([^\W\d_]{1,2})\[([\d,]{1,5})\]")
 _GREEK = {"alpha": "α", "beta": "β", "mu": "μ", "sigma": "σ", "theta": "θ", "pi": "π"}  # noqa: RUF001
 
@@ -55,7 +55,7 @@ class Diagram:
             yield "  splines=line; nslimit=2; mclimit=0.3;\n" * (len(self.edges) > _BUSY_EDGES)
         else:
             yield (
-                f'  overlap={"scale" if is_placed else "vpsc"}; sep="+10"; start=1; '
+                f'  overlap={"scale" if is_placed else "vpsc"}; sep="+10"; mode=sgd; start=1; '
                 f"splines={str(len(self.edges) < 100).lower()};\n"
             )
         yield (

@@ -59,11 +59,19 @@ class Picture:
 
     @cached_property
     def svg(self) -> str:
+        """The picture as an `<svg>` element.
+
+        >>> ss.DAG("a -> b").draw().svg[:4]
+        '<svg'
+        """
         text = self._bytes("svg").decode()
         return text[text.index("<svg") :]
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the format that the suffix names. A failure leaves any old file whole."""
+        """Write the format that the suffix names. A failure leaves any old file whole.
+
+        >>> ss.DAG("a -> b").draw().save("graph.png")
+        """
         kind = Path(path).suffix.lower()[1:]
         if kind not in ("svg", "png", "pdf", "dot", "gv"):
             raise FormatError(f"{path}: a picture's name must end in .svg, .png, .pdf or .dot")
@@ -71,7 +79,7 @@ class Picture:
         with replacing(path) as file:
             file.write(data)
 
-    def saved(self, path: str | PathLike[str] | None) -> Self:
+    def _saved(self, path: str | PathLike[str] | None) -> Self:
         if path is not None:
             self.save(path)
         return self

@@ -161,6 +161,8 @@ class Plan:
         jit.expect(self._steps * len(owners))
         step = math.ceil(_STEPS_PER_CALL / self._steps)
         pieces = min(parts, math.ceil(self._steps / _STEPS_PER_CALL))
+        # One large part, such as a long chain, cannot be cut into pieces.
+        run = jit.in_one_call(solve, self._steps * (self._steps > 2 * pieces * _STEPS_PER_CALL))
         starts = list(range(0, len(owners), step))
         if job == MOMENTS and self.groups.case_stride:  # a case's slots are one thread's
             starts = np.unique(owners.searchsorted(owners[starts])).tolist()
@@ -174,7 +176,7 @@ class Plan:
             target = out[cases.start * values.shape[1] :] if job == FILL else out
             for piece in range(pieces):
                 progress.report("Conditioning", (number + piece / pieces) / len(starts))
-                solve(
+                run(
                     self.system, self.parts, self.groups, triangle, job, values, owners[cases],
                     states[cases], parts * piece // pieces, parts * (piece + 1) // pieces,
                     shares[cases], logs[cases], masses[cases], target,

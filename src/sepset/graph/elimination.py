@@ -77,7 +77,6 @@ def eliminate(
     scopes, active, sizes = structure
     count = len(sizes)
     room = 1 << (2 * len(scopes.items) + 16).bit_length()
-    jit.expect(20 * room)
     order = np.empty(count, np.int64)
     heap = np.empty(count, np.int64)
     starts = np.empty(count + 1, np.int64)
@@ -85,7 +84,7 @@ def eliminate(
     while True:
         separators = np.empty(room, np.int64)
         links, edges = np.empty(2 * room, _LINK), np.zeros(2 * room, np.int64)
-        done, cells = eliminate_greedily(
+        done, cells = jit.in_one_call(eliminate_greedily, 20 * room)(
             *scopes, active, sizes, criterion, stages, noise, limit,
             vertices, links, edges, heap, order, starts, separators,
         )  # fmt: skip

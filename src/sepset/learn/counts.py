@@ -14,7 +14,7 @@ from sepset.core.jit import at
 from sepset.core.options import MAX_MEMORY
 from sepset.core.store import FactorStore
 from sepset.core.text import size_text
-from sepset.core.threads import in_parallel
+from sepset.core.threads import check_wanted, in_parallel
 
 Cells = NDArray[np.int32]
 Words = NDArray[np.uint64]
@@ -110,7 +110,9 @@ class Counter:
             )
         jit.expect(20 * cases.states.size * len(sizes))
         self._bytes = np.zeros((cases.rows, self.width), np.uint8)
-        _spell_out(cases.states, sizes, self.starts, self._bytes)
+        jit.in_one_call(_spell_out, cases.states.size)(
+            cases.states, sizes, self.starts, self._bytes
+        )
         self._words = self._bytes.view(np.uint64)
         # Rows of equal weight are counted together, in whole numbers.
         self._runs = np.append(np.flatnonzero(np.diff(cases.weights, prepend=0)), cases.rows)
@@ -122,6 +124,7 @@ class Counter:
         """A row of counts for each of the members' `cells`. The same set is counted only once."""
         key = tuple(sorted(members))
         if (table := self._known.get(key)) is None:
+            check_wanted()
             table = self._crossed(np.array(key, np.int64), cells, True)[1:]
             table = table.reshape(*[self.sizes[v] for v in key if self.sizes[v] > 1], self.width)
             if table.nbytes < self._room // 100:

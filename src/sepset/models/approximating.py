@@ -59,13 +59,10 @@ class Frames:
     """Turns drawn states into frames of categoricals."""
 
     def __init__(self, variables: Variables, method: str) -> None:
-        import pandas as pd
+        from sepset.cases.coding import categories
 
         self._names, self._method = variables.names.values, method
-        types = {
-            states: pd.CategoricalDtype(pd.Index(states.values, tupleize_cols=False))
-            for states in set(variables.states)
-        }
+        types = {states: categories(states) for states in set(variables.states)}
         self._types = [types[states] for states in variables.states]
 
     def of(self, states: NDArray[Any], first: int) -> "pd.DataFrame":

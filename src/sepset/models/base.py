@@ -36,7 +36,11 @@ class ModelBase(ABC):
 
     @property
     def variables(self) -> tuple[Hashable, ...]:
-        """The variables' names."""
+        """The variables' names.
+
+        >>> ss.examples.fuel_gauge().variables
+        ('B', 'F', 'G')
+        """
         return self._network.variables.names.values
 
     def states(self, name: Any) -> tuple[Hashable, ...]:

@@ -139,7 +139,11 @@ class BayesNet(DiscreteModel):
         return BayesNet(nodes)._noted(self._annotations)
 
     def parents(self, name: Any) -> tuple[Hashable, ...]:
-        """A variable's parents, in the order of its table's axes."""
+        """A variable's parents, in the order of its table's axes.
+
+        >>> ss.examples.fuel_gauge().parents("G")
+        ('B', 'F')
+        """
         variable = self._network.variables.names.variable(name)
         return tuple(self.variables[parent] for parent in self._network.parents(variable))
 
@@ -217,12 +221,20 @@ class BayesNet(DiscreteModel):
 
     @property
     def nodes(self) -> tuple[CPT | NoisyMax, ...]:
-        """Copies of all the nodes, from which a changed network can be built."""
+        """Copies of all the nodes, from which a changed network can be built.
+
+        >>> ss.examples.fuel_gauge().nodes[0]
+        CPT('B', ['flat', 'charged'])
+        """
         return tuple(map(self.node, self.variables))
 
     @property
     def parameter_count(self) -> int:
-        """The number of free parameters."""
+        """The number of free parameters.
+
+        >>> ss.examples.fuel_gauge().parameter_count
+        6
+        """
         network = self._network
         sizes = network.variables.sizes.tolist()
         count = 0

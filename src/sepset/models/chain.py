@@ -15,7 +15,7 @@ from sepset.core.explanation import Descent, Explanation, Minimum
 from sepset.core.labels import Labels
 from sepset.core.nodes import CPT, Previous
 from sepset.core.normals import NodeMarginals, element_name
-from sepset.core.options import MAX_MEMORY, check_count, check_memory
+from sepset.core.options import MAX_MEMORY, check_count, check_exact, check_memory
 from sepset.core.random import generator
 from sepset.core.reports import FitReport, warn_unless_converged
 from sepset.core.text import brief, counted, table_text
@@ -73,7 +73,12 @@ class Chain(Document):
 
     @classmethod
     def markov(cls, states: Iterable[Hashable], first: ArrayLike, transition: ArrayLike) -> "Chain":
-        """A Markov chain of the node "state". Each row of `transition` is for one old state."""
+        """A Markov chain of the node "state". Each row of `transition` is for one old state.
+
+        >>> ss.Chain.markov(["a", "b"], [1, 0], [[0.5, 0.5], [0, 1]])
+        Chain: 1 variable a step
+        state  a, b  <- Previous('state')
+        """
         labels = Labels(states, "the states")
         return cls(
             [CPT("state", labels, transition, [Previous("state")])], [CPT("state", labels, first)]
@@ -95,32 +100,56 @@ class Chain(Document):
 
     @property
     def variables(self) -> tuple[Hashable, ...]:
-        """The names of one step's nodes."""
+        """The names of one step's nodes.
+
+        >>> ss.Chain.markov(["a", "b"], [1, 0], [[0.5, 0.5], [0, 1]]).variables
+        ('state',)
+        """
         return self._names.values
 
     def states(self, name: Any) -> tuple[Hashable, ...]:
-        """A discrete node's states. A continuous node has none."""
+        """A discrete node's states. A continuous node has none.
+
+        >>> ss.Chain.markov(["a", "b"], [1, 0], [[0.5, 0.5], [0, 1]]).states("state")
+        ('a', 'b')
+        """
         return _states(self._pair.blocks[self._names.variable(name)])
 
     def node(self, name: Any) -> Any:
-        """A copy of a node as it is after the first step, with its numbers as arrays."""
+        """A copy of a node as it is after the first step, with its numbers as arrays.
+
+        >>> ss.Chain.markov(["a", "b"], [1, 0], [[0.5, 0.5], [0, 1]]).node("state")
+        CPT('state', ['a', 'b'], parents=[Previous('state')])
+        """
         return self._node(self._pair, len(self.variables) + self._names.variable(name))
 
     @property
     def nodes(self) -> tuple[Any, ...]:
-        """Copies of the nodes after the first step."""
+        """Copies of the nodes after the first step.
+
+        >>> ss.Chain.markov(["a", "b"], [1, 0], [[0.5, 0.5], [0, 1]]).nodes
+        (CPT('state', ['a', 'b'], parents=[Previous('state')]),)
+        """
         return tuple(map(self.node, self.variables))
 
     @property
     def first(self) -> tuple[Any, ...]:
-        """Copies of the nodes that differ in the first step."""
+        """Copies of the nodes that differ in the first step.
+
+        >>> ss.Chain.markov(["a", "b"], [1, 0], [[0.5, 0.5], [0, 1]]).first
+        (CPT('state', ['a', 'b']),)
+        """
         return tuple(
             self._node(self._pair, b) for b in range(len(self.variables)) if b not in self._shared
         )
 
     @cached_property
     def graph(self) -> DAG:
-        """The structure of the first two steps."""
+        """The structure of the first two steps.
+
+        >>> ss.Chain.markov(["a", "b"], [1, 0], [[0.5, 0.5], [0, 1]]).graph
+        DAG('"state[0]" -> "state[1]"')
+        """
         return GaussianNet._of(self._pair).graph
 
     def unroll(self, length: int) -> Any:
@@ -138,10 +167,16 @@ class Chain(Document):
         evidence: Any = None,
         *,
         length: int | None = None,
+        method: str = "exact",
         max_memory: float = MAX_MEMORY,
     ) -> NodeMarginals:
-        """Smoothing: each step's distribution given the whole sequence."""
-        return self._marginals(variables, evidence, length, False, max_memory)
+        """Smoothing: each step's distribution given the whole sequence.
+
+        >>> hmm = ss.Chain.hmm([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], [[0.8, 0.2], [0.2, 0.8]])
+        >>> hmm.marginals("state", {"symbol": [0, 1, 1]})["state"][1].round(2)
+        array([0.56, 0.8 , 0.84])
+        """
+        return self._marginals(variables, evidence, length, False, check_exact(method, max_memory))
 
     def filtered(
         self,
@@ -149,14 +184,26 @@ class Chain(Document):
         evidence: Any = None,
         *,
         length: int | None = None,
+        method: str = "exact",
         max_memory: float = MAX_MEMORY,
     ) -> NodeMarginals:
-        """Filtering: each step's distribution given the sequence up to that step."""
-        return self._marginals(variables, evidence, length, True, max_memory)
+        """Filtering: each step's distribution given the sequence up to that step.
+
+        >>> hmm = ss.Chain.hmm([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], [[0.8, 0.2], [0.2, 0.8]])
+        >>> hmm.filtered("state", {"symbol": [0, 1, 1]})["state"][1].round(2)
+        array([0.2 , 0.58, 0.84])
+        """
+        return self._marginals(variables, evidence, length, True, check_exact(method, max_memory))
 
     def log_evidence(self, evidence: Any, *, max_memory: float = MAX_MEMORY) -> float:
-        """ln of the sequence's probability or density, which is `-inf` if it is impossible."""
-        return self._engine.log_evidence(self._read(evidence, None), check_memory(max_memory))
+        """ln of the sequence's probability or density, which is `-inf` if it is impossible.
+
+        >>> hmm = ss.Chain.hmm([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], [[0.8, 0.2], [0.2, 0.8]])
+        >>> round(hmm.log_evidence({"symbol": [0, 1]}), 3)
+        -1.726
+        """
+        sequence = self._read(evidence, None)
+        return float(self._engine.log_evidence(sequence, check_memory(max_memory)))
 
     def most_probable(
         self,
@@ -164,19 +211,31 @@ class Chain(Document):
         evidence: Any = None,
         *,
         length: int | None = None,
+        method: str = "exact",
         max_memory: float = MAX_MEMORY,
     ) -> Explanation:
-        """The whole state's best path, shown for `variables`. Gaps in leaves are summed out."""
+        """The whole state's best path, shown for `variables`. Gaps in leaves are summed out.
+
+        >>> hmm = ss.Chain.hmm([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], [[0.8, 0.2], [0.2, 0.8]])
+        >>> hmm.most_probable("state", {"symbol": [1, 0, 1, 1]}).assignment
+        {'state': array([1, 1, 1, 1])}
+        """
         asked, sequence = self._asked(variables), self._read(evidence, length)
-        found, log_best = self._engine.best(sequence, check_memory(max_memory))
+        found, log_best = self._engine.best(sequence, check_exact(method, max_memory))
         paths = {self.variables[b]: self._labelled(b, found.get(b, sequence[b])) for b in asked}
         minimum = Minimum("exact", Descent(NO_INTS, [-log_best], True), -log_best)
         return Explanation(minimum, lambda _: paths)
 
     def sample(
-        self, length: int, evidence: Any = None, seed: Any = None, *, max_memory: float = MAX_MEMORY
+        self,
+        n: int,
+        evidence: Any = None,
+        seed: Any = None,
+        *,
+        method: str = "exact",
+        max_memory: float = MAX_MEMORY,
     ) -> Any:
-        """One sequence given the evidence, as a DataFrame with a row for each step.
+        """One sequence of `n` steps given the evidence, as a DataFrame with a row for each.
 
         >>> ss.Chain.markov(["on", "off"], [1, 0], [[0, 1], [1, 0]]).sample(3)["state"].tolist()
         ['on', 'off', 'on']
@@ -185,8 +244,8 @@ class Chain(Document):
 
         from sepset.cases.coding import categorical, label_index
 
-        sequence = self._read(evidence, length)
-        [drawn] = self._engine.drawn(sequence, 1, generator(seed), check_memory(max_memory))
+        sequence = self._read(evidence, n)
+        [drawn] = self._engine.drawn(sequence, 1, generator(seed), check_exact(method, max_memory))
         columns = {}
         for name, block, cells in zip(self.variables, self._pair.blocks, drawn, strict=False):
             if isinstance(block, DiscreteBlock):
@@ -235,6 +294,15 @@ class Chain(Document):
             "EM", gaps.shape[1], int((~gaps.any(0)).sum()), *facts, states, hidden
         )
         return chain
+
+    def summary(self) -> dict[str, Any]:
+        """The model's kind and size, as `sepset info` prints them.
+
+        >>> ss.Chain.markov(["a", "b"], [1, 0], [[0.5, 0.5], [0, 1]]).summary()
+        {'model': 'Chain', 'variables': 1, 'arcs': 1}
+        """
+        arcs = sum(len(node.parents) for node in self._later)
+        return {"model": "Chain", "variables": len(self.variables), "arcs": arcs}
 
     def __repr__(self) -> str:
         rows = (
@@ -295,13 +363,12 @@ class Chain(Document):
         self, variables: Any, evidence: Any, length: int | None, filtered: bool, max_memory: float
     ) -> NodeMarginals:
         asked, sequence = self._asked(variables), self._read(evidence, length)
-        sequence = [
-            each.copy() if each.strides[0] else each for each in sequence
-        ]  # for lazy results
+        # Results are lazy, so they need their own copy of the evidence.
+        sequence = [each.copy() if each.strides[0] else each for each in sequence]
         return NodeMarginals(
             self._names,
             asked,
-            *self._engine.marginals(sequence, filtered, check_memory(max_memory)),
+            *self._engine.marginals(sequence, filtered, max_memory),
         )
 
     def _labelled(self, b: int, cells: Any) -> Any:
@@ -313,13 +380,8 @@ class Chain(Document):
         )
 
     def _read(self, evidence: Any, length: int | None) -> Sequence:
-        findings = (
-            {}
-            if evidence is None
-            else evidence
-            if isinstance(evidence, Mapping)
-            else self._columns(evidence)
-        )
+        is_table = evidence is not None and not isinstance(evidence, Mapping)
+        findings = self._columns(evidence) if is_table else evidence or {}
         given = dict(zip(self._names.select(list(findings)), findings.values(), strict=True))
         if any(isinstance(each, str) or not hasattr(each, "__len__") for each in given.values()):
             raise EvidenceError("a finding on a chain is a sequence, with an entry for each step")

@@ -79,29 +79,55 @@ class DAG(Graph):
         return Lists.grouping(owners[kept], members[kept], len(nodes))
 
     def parents(self, node: Any) -> Names:
+        """The nodes with an arrow to this one.
+
+        >>> ss.DAG("a -> c <- b; c -> d").parents("c")
+        ('a', 'b')
+        """
         return self._named(self._adjacency.parents.at(self._names.variable(node)))
 
     def children(self, node: Any) -> Names:
+        """The nodes with an arrow from this one.
+
+        >>> ss.DAG("a -> c <- b; c -> d").children("c")
+        ('d',)
+        """
         return self._named(self._adjacency.children.at(self._names.variable(node)))
 
     def ancestors(self, nodes: Any) -> Names:
-        """The other nodes from which arrows lead to any of these."""
+        """The other nodes from which arrows lead to any of these.
+
+        >>> ss.DAG("a -> c <- b; c -> d").ancestors("d")
+        ('a', 'c', 'b')
+        """
         return self._named(
             np.flatnonzero(self._beyond(self._adjacency.parents, self._names.select(nodes)))
         )
 
     def descendants(self, nodes: Any) -> Names:
-        """The other nodes to which arrows lead from any of these."""
+        """The other nodes to which arrows lead from any of these.
+
+        >>> ss.DAG("a -> c <- b; c -> d").descendants("a")
+        ('c', 'd')
+        """
         return self._named(
             np.flatnonzero(self._beyond(self._adjacency.children, self._names.select(nodes)))
         )
 
     def topological_order(self) -> Names:
-        """The nodes, each after its parents."""
+        """The nodes, each after its parents.
+
+        >>> ss.DAG("c <- b <- a").topological_order()
+        ('a', 'b', 'c')
+        """
         return self._named(self._order)
 
     def markov_blanket(self, node: Any) -> Blanket:
-        """The node's parents, its children, and its children's other parents."""
+        """The node's parents, its children, and its children's other parents.
+
+        >>> ss.DAG("a -> c <- b; c -> d").markov_blanket("a").members
+        ('c', 'b')
+        """
         number = self._names.variable(node)
         children, parents = self._adjacency
         below = children.at(number)
@@ -112,7 +138,11 @@ class DAG(Graph):
         return blanket
 
     def local_independences(self) -> list[Independence]:
-        """Each node is independent of its other non-descendants, given its parents."""
+        """Each node is independent of its other non-descendants, given its parents.
+
+        >>> print(*ss.DAG("a -> c <- b; c -> d").local_independences(), sep="; ")
+        a ⊥ b; b ⊥ a; d ⊥ {a, b} | c
+        """
         statements = []
         for number, node in enumerate(self.nodes):
             excluded = self._beyond(self._adjacency.children, [number])
@@ -126,7 +156,11 @@ class DAG(Graph):
         return statements
 
     def pairwise_independences(self) -> list[Independence]:
-        """Each node is independent of each non-descendant but its parents, given all the others."""
+        """Each node is independent of each non-descendant but its parents, given all the others.
+
+        >>> print(*ss.DAG("a -> b -> c").pairwise_independences())
+        c ⊥ a | b
+        """
         return [
             Independence(node, (other,), (*parents, *(each for each in rest if each != other)))
             for node, rest, parents in self.local_independences()
@@ -142,18 +176,30 @@ class DAG(Graph):
         return UndirectedGraph._joining(self._names, self._scopes())
 
     def skeleton(self) -> UndirectedGraph:
-        """The graph without arrows."""
+        """The graph without arrows.
+
+        >>> ss.DAG("a -> c <- b; c -> d").skeleton()
+        UndirectedGraph('a - c; b - c; c - d')
+        """
         return UndirectedGraph._of(self._names, self._ends)
 
     def factor_graph(self) -> FactorGraph:
-        """The factor graph with one factor for each node and its parents."""
+        """The factor graph with one factor for each node and its parents.
+
+        >>> ss.DAG("a -> b").factor_graph().factors
+        {'f1': ('a',), 'f2': ('a', 'b')}
+        """
         return FactorGraph._from_scopes(
             self.nodes, list(map(self._named, self._scopes().as_lists()))
         )
 
     def factorization(self) -> Factorization:
-        """The product of each node's distribution given its parents."""
-        return Factorization.of_families(map(self._named, self._scopes().as_lists()))
+        """The product of each node's distribution given its parents.
+
+        >>> print(ss.DAG("a -> c <- b; c -> d").factorization())
+        p(a) p(c|a,b) p(b) p(d|c)
+        """
+        return Factorization._of_families(map(self._named, self._scopes().as_lists()))
 
     def parameter_count(self, sizes: Any = 2) -> int:
         """The free parameters of full tables, with `sizes` states for all nodes or for each.
@@ -168,11 +214,19 @@ class DAG(Graph):
         )
 
     def v_structures(self) -> list[Names]:
-        """Each (a, c, b) with a -> c <- b and no arc between a and b."""
+        """Each (a, c, b) with a -> c <- b and no arc between a and b.
+
+        >>> ss.DAG("a -> c <- b; c -> d").v_structures()
+        [('a', 'c', 'b')]
+        """
         return list(map(self._named, equivalence.v_structures(self._adjacency.parents)))
 
     def cpdag(self) -> CPDAG:
-        """The class of DAGs that have the same independences as this one."""
+        """The class of DAGs that have the same independences as this one.
+
+        >>> ss.DAG("a -> b -> c").cpdag()
+        CPDAG('a - b; b - c')
+        """
         compelled = equivalence.compelled_parents(self._adjacency.parents, self._order)
         kinds: tuple[list[Edge], list[Edge]] = [], []
         for (tail, head), edge in zip(self._ends.tolist(), self.edges, strict=True):
@@ -201,7 +255,11 @@ class DAG(Graph):
         return len({frozenset(edge) for edge in ours ^ theirs})
 
     def do(self, nodes: Any) -> "DAG":
-        """The graph after an intervention on these nodes: the arcs into them are cut."""
+        """The graph after an intervention on these nodes: the arcs into them are cut.
+
+        >>> ss.DAG("a -> c <- b; c -> d").do("c")
+        DAG('c -> d; a; b')
+        """
         return self._without_arcs(1, self._names.select(nodes))
 
     def adjustment_sets(self, cause: Any, effect: Any, *, among: Any = None) -> Iterator[Names]:

@@ -256,7 +256,10 @@ class DiscreteModel(
         return {self.variables[v]: variables.states[v].values[s] for v, s in findings.items()}
 
     def save_evidence(self, path: str | PathLike[str], evidence: Findings) -> None:
-        """Write observed states as a UAI `.evid` file."""
+        """Write observed states as a UAI `.evid` file.
+
+        >>> ss.examples.fuel_gauge().save_evidence("car.evid", {"G": "empty"})
+        """
         _, given = self._read(evidence)
         if given.likelihoods:
             raise FormatError("an .evid file holds only observed states, not sets or likelihoods")

@@ -19,12 +19,20 @@ class Document:
 
     @property
     def titles(self) -> dict[Hashable, str]:
-        """The longer names that a file or `annotated` gave to some variables."""
+        """The longer names that a file or `annotated` gave to some variables.
+
+        >>> ss.examples.fuel_gauge().annotated(titles={"G": "Gauge"}).titles
+        {'G': 'Gauge'}
+        """
         return dict(self._annotations.titles)
 
     @property
     def positions(self) -> dict[Hashable, tuple[float, float]]:
-        """Where a file or `annotated` placed some variables, in the file's own units."""
+        """Where a file or `annotated` placed some variables, in the file's own units.
+
+        >>> ss.examples.fuel_gauge().annotated(positions={"G": (10, 20)}).positions
+        {'G': (10.0, 20.0)}
+        """
         return dict(self._annotations.positions)
 
     def annotated(

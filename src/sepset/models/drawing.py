@@ -46,7 +46,7 @@ def picture_of(
     check_choice("view", view, VIEWS if is_grid else VIEWS[:-1])
     check_choice("layout", layout, ("auto", "saved"))
     if view == "image":
-        return _image(subject, evidence, bars).saved(path)
+        return _image(subject, evidence, bars)._saved(path)
     repeated = subject.variables if hasattr(subject, "unroll") else ()
     if repeated:
         if evidence is not None or bars:
@@ -63,7 +63,7 @@ def picture_of(
                 subject, _numbers(own, highlight), own, check_count("most_nodes", most_nodes)
             )
             .picture()
-            .saved(path)
+            ._saved(path)
         )
     marked, central, edges, given = _highlights(graph, highlight)
     observed = given + _observed(own, evidence)
@@ -100,7 +100,7 @@ def picture_of(
             diagram.nodes.append(
                 Node(label, "parameter", plates=diagram.nodes[heads[0]].plates * plates)
             )
-    return diagram.picture().saved(path)
+    return diagram.picture()._saved(path)
 
 
 def _view(subject: Any, graph: Any, view: str) -> Any:

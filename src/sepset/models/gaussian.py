@@ -14,7 +14,7 @@ from sepset.core.explanation import Descent, Explanation, Minimum
 from sepset.core.factor import Joint
 from sepset.core.labels import listed
 from sepset.core.normals import JointNormal, NodeMarginals, element_name
-from sepset.core.options import MAX_MEMORY, check_choice, check_count, check_memory
+from sepset.core.options import MAX_MEMORY, check_choice, check_count, check_exact, check_memory
 from sepset.core.random import generator
 from sepset.core.results import Cost
 from sepset.core.statements import Factorization
@@ -106,11 +106,19 @@ class GaussianNet(ScoringQuestions, Document):
 
     @property
     def variables(self) -> tuple[Hashable, ...]:
-        """The nodes' names."""
+        """The nodes' names.
+
+        >>> ss.examples.unknown_mean(2).variables
+        ('mu', 'x')
+        """
         return self._template.names.values
 
     def states(self, name: Any) -> tuple[Hashable, ...]:
-        """A discrete node's states. A continuous node has none."""
+        """A discrete node's states. A continuous node has none.
+
+        >>> ss.examples.scene().states("object")
+        ('L', 'T', 'F')
+        """
         block = self._block(name)
         return block.states.values if isinstance(block, DiscreteBlock) else ()
 
@@ -123,22 +131,38 @@ class GaussianNet(ScoringQuestions, Document):
         return self._block(name).shape
 
     def parents(self, name: Any) -> tuple[Hashable, ...]:
-        """A node's continuous parents, and then its discrete ones."""
+        """A node's continuous parents, and then its discrete ones.
+
+        >>> ss.examples.unknown_mean(2).parents("x")
+        ('mu',)
+        """
         above = self._template.above(self._template.names.variable(name))
         return tuple(self.variables[parent] for parent in above)
 
     def node(self, name: Any) -> Any:
-        """A copy of one node, with its numbers as arrays."""
+        """A copy of one node, with its numbers as arrays.
+
+        >>> ss.examples.unknown_mean(2).node("mu").variance
+        array(1.)
+        """
         return templating.node_of(self._template, self._template.names.variable(name))
 
     @property
     def nodes(self) -> tuple[Any, ...]:
-        """Copies of the nodes, in their plates, from which a changed network can be built."""
+        """Copies of the nodes, in their plates, from which a changed network can be built.
+
+        >>> [node.name for node in ss.examples.unknown_mean(2).nodes]
+        ['mu', 'N']
+        """
         return tuple(templating.nodes_of(self._template))
 
     @cached_property
     def graph(self) -> DAG:
-        """The structure, with each node once. With plates, its questions can name single copies."""
+        """The structure, with each node once. With plates, its questions can name single copies.
+
+        >>> ss.examples.unknown_mean(2).graph.separated("x[0]", "x[1]", given="mu")
+        True
+        """
         template = self._template
         parents = Lists.of([template.above(b) for b in range(len(template.blocks))])
         ends = np.column_stack([parents.items, parents.owners()])
@@ -152,7 +176,11 @@ class GaussianNet(ScoringQuestions, Document):
         return graph
 
     def factorization(self) -> Factorization:
-        """The joint density as a product, with one factor for each node."""
+        """The joint density as a product, with one factor for each node.
+
+        >>> print(ss.examples.unknown_mean(2).factorization())
+        p(mu) p(x|mu)
+        """
         return self.graph.factorization()
 
     def marginals(
@@ -169,6 +197,9 @@ class GaussianNet(ScoringQuestions, Document):
 
         Where the discrete parents have too many settings, "exact" refuses. "likelihood_weighting"
         then draws so many `samples` of the discrete nodes, and "auto" does so only if it must.
+
+        >>> ss.examples.unknown_mean(2).marginals("mu", {"x": [1, 2]})["mu"]
+        mu  mean 1  sd 0.57735
         """
         check_choice("method", method, mixed.METHODS)
         count = samples and check_count("samples", samples)
@@ -180,7 +211,11 @@ class GaussianNet(ScoringQuestions, Document):
     def joint(
         self, variables: Any, evidence: Findings | None = None, *, max_memory: float = MAX_MEMORY
     ) -> JointNormal | Joint:
-        """The `.mean` and `.covariance` of continuous variables, or the table of discrete ones."""
+        """The `.mean` and `.covariance` of continuous variables, or the table of discrete ones.
+
+        >>> ss.examples.unknown_mean(2).joint(["mu", "x[0]"]).covariance.tolist()
+        [[1.0, 1.0], [1.0, 2.0]]
+        """
         template, given = self._template, self._read(evidence)
         blocks, names, ids = elements(template, variables)
         mixed.refuse_tied_copies(
@@ -212,11 +247,19 @@ class GaussianNet(ScoringQuestions, Document):
     def log_partition(
         self, evidence: Findings | None = None, *, max_memory: float = MAX_MEMORY
     ) -> float:
-        """The same as `log_evidence`, since a directed model's total is 1."""
+        """The same as `log_evidence`, since a directed model's total is 1.
+
+        >>> ss.examples.unknown_mean(2).log_partition()
+        0.0
+        """
         return self.log_evidence(evidence, max_memory=max_memory)
 
     def energy(self, assignment: Findings) -> float:
-        """-ln of the density when every Gaussian and discrete node has the given value."""
+        """-ln of the density when every Gaussian and discrete node has the given value.
+
+        >>> round(ss.examples.unknown_mean(2).energy({"mu": 0, "x": [0, 0]}), 3)
+        2.757
+        """
         given = self._read(assignment)
         if np.isnan(given.values).any() or (given.states < 0).any():
             raise EvidenceError(f"an energy needs a value for each of {listed(self.variables)}")
@@ -227,6 +270,7 @@ class GaussianNet(ScoringQuestions, Document):
         variables: Any = None,
         evidence: Findings | None = None,
         *,
+        method: str = "exact",
         max_memory: float = MAX_MEMORY,
     ) -> Explanation:
         """The values of greatest density for `variables` (by default, all), the rest summed out.
@@ -235,7 +279,9 @@ class GaussianNet(ScoringQuestions, Document):
         1.0
         """
         template, asked = self._template, self._asked(variables)
-        best = mixed.most_probable(template, self._read(evidence), asked, check_memory(max_memory))
+        best = mixed.most_probable(
+            template, self._read(evidence), asked, check_exact(method, max_memory)
+        )
         energy = 0.0 - mixed.log_evidence(template, best, max_memory)
         values = (
             (block.name, value_of(template, b, best)) for b, block in enumerate(template.blocks)
@@ -275,7 +321,11 @@ class GaussianNet(ScoringQuestions, Document):
         max_memory: float = MAX_MEMORY,
         rows: int | None = None,
     ) -> Iterator[Any]:
-        """`sample` in batches of `rows`, by default a few million cells each, to bound memory."""
+        """`sample` in batches of `rows`, by default a few million cells each, to bound memory.
+
+        >>> [len(batch) for batch in ss.examples.unknown_mean(2).sample_batches(5, rows=2)]
+        [2, 2, 1]
+        """
         import pandas as pd
 
         from sepset.gaussian.cases import MixedCases
@@ -341,13 +391,21 @@ class GaussianNet(ScoringQuestions, Document):
         return GaussianNet(templating.nodes_of(template, forced))
 
     def cost(self, variables: Any = None, evidence: Findings | None = None) -> Cost:
-        """The size of the Gaussian part of the exact plan, without running it."""
+        """The size of the Gaussian part of the exact plan, without running it.
+
+        >>> ss.examples.unknown_mean(2).cost().width
+        1
+        """
         asked = self._asked(variables)
         small, seen, _ = summarised(self._template, self._read(evidence), asked)
         return mixed.exact_posterior(small, seen, asked, math.inf)[0].plan.cost
 
     def summary(self) -> dict[str, Any]:
-        """The model's kind and size, as `sepset info` prints them."""
+        """The model's kind and size, as `sepset info` prints them.
+
+        >>> ss.examples.unknown_mean(2).summary()["continuous_values"]
+        3
+        """
         template = self._template
         return {
             "model": "GaussianNet",

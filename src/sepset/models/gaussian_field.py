@@ -16,7 +16,7 @@ from sepset.core.explanation import Descent, Explanation, Minimum
 from sepset.core.labels import Labels
 from sepset.core.lattice import Lattice
 from sepset.core.normals import FieldMarginals, JointNormal
-from sepset.core.options import check_count
+from sepset.core.options import MAX_MEMORY, check_count, check_exact, check_memory
 from sepset.core.random import generator
 from sepset.gaussian.sparse import Precision
 from sepset.gaussian.triangle import LOG_TAU
@@ -43,6 +43,8 @@ class GaussianField(Document):
     >>> field.marginals(evidence={"b": 1}).mean
     array([0.5, 1. , 0.5])
     """
+
+    _kept: Precision | None = None
 
     def __init__(
         self,
@@ -81,7 +83,7 @@ class GaussianField(Document):
             raise ModelError("the mean must be finite")
         self._is_dominant = bool(_slack(self._matrix).min() >= -_ROUNDING)
         if not self._is_dominant:
-            self._whole.log_determinant()
+            self._whole(math.inf).log_determinant()
 
     @classmethod
     def grid(
@@ -124,25 +126,57 @@ class GaussianField(Document):
 
     @property
     def variables(self) -> tuple[Hashable, ...]:
-        """The variables' names."""
+        """The variables' names.
+
+        >>> ss.GaussianField([[2, -1], [-1, 2]]).variables
+        (0, 1)
+        """
         return self._names.values
+
+    def states(self, name: Any) -> tuple[Hashable, ...]:
+        """None, as every variable is continuous.
+
+        >>> ss.GaussianField([[2, -1], [-1, 2]]).states(0)
+        ()
+        """
+        self._names.variable(name)
+        return ()
 
     @property
     def precision(self) -> Any:
-        """A copy of the precision matrix."""
+        """A copy of the precision matrix.
+
+        >>> ss.GaussianField([[2, -1], [-1, 2]]).precision.toarray().tolist()
+        [[2.0, -1.0], [-1.0, 2.0]]
+        """
         return self._matrix.copy()
 
     @cached_property
     def graph(self) -> UndirectedGraph:
-        """The graph that joins two variables where the precision is not zero."""
+        """The graph that joins two variables where the precision is not zero.
+
+        >>> ss.GaussianField([[2, -1], [-1, 2]]).graph.edges
+        ((0, 1),)
+        """
         edges = sparse.triu(self._matrix, 1).tocoo()
         return UndirectedGraph._of(
             self._names, np.column_stack([edges.row, edges.col]).astype(np.int64)
         )
 
-    def marginals(self, variables: Any = None, evidence: Any = None) -> FieldMarginals:
-        """Each variable's moments; `.mean` and `.variance` have them all, the latter when read."""
-        values, hidden, rest = self._conditioned(evidence)
+    def marginals(
+        self,
+        variables: Any = None,
+        evidence: Any = None,
+        *,
+        method: str = "exact",
+        max_memory: float = MAX_MEMORY,
+    ) -> FieldMarginals:
+        """Each variable's moments; `.mean` and `.variance` have them all, the latter when read.
+
+        >>> ss.GaussianField([[2, -1], [-1, 2]]).marginals(0, {1: 3})[0]
+        0  mean 1.5  sd 0.707107
+        """
+        values, hidden, rest = self._conditioned(evidence, check_exact(method, max_memory))
         chosen = None if variables is None else self._numbers(variables)
 
         def variances() -> Floats:
@@ -154,20 +188,41 @@ class GaussianField(Document):
 
         means = values.reshape(self.shape) if chosen is None else values[chosen]
         return FieldMarginals(
-            self, chosen, means, variances, lambda: self._log_peak(values) - _log_height(rest)
+            self,
+            chosen,
+            means,
+            variances,
+            lambda: self._log_peak(values, max_memory) - _log_height(rest),
         )
 
-    def joint(self, variables: Any, evidence: Any = None) -> JointNormal:
-        """The `.mean` and `.covariance` of some variables."""
+    def joint(
+        self, variables: Any, evidence: Any = None, *, max_memory: float = MAX_MEMORY
+    ) -> JointNormal:
+        """The `.mean` and `.covariance` of some variables.
+
+        >>> ss.GaussianField([[2, -1], [-1, 2]]).joint([0, 1]).covariance.round(2).tolist()
+        [[0.67, 0.33], [0.33, 0.67]]
+        """
         chosen = self._numbers(variables)
         check_table_size([8, len(chosen), len(chosen)], "the covariance matrix")
-        values, hidden, rest = self._conditioned(evidence)
+        values, hidden, rest = self._conditioned(evidence, check_memory(max_memory))
         names = [self.variables[v] for v in chosen.tolist()]
         return JointNormal(names, values[chosen], self._covariances(chosen, hidden, rest))
 
-    def most_probable(self, variables: Any = None, evidence: Any = None) -> Explanation:
-        """The conditional means: an array, or a dict if variables are named."""
-        values = self._conditioned(evidence)[0]
+    def most_probable(
+        self,
+        variables: Any = None,
+        evidence: Any = None,
+        *,
+        method: str = "exact",
+        max_memory: float = MAX_MEMORY,
+    ) -> Explanation:
+        """The conditional means: an array, or a dict if variables are named.
+
+        >>> ss.GaussianField([[2, -1], [-1, 2]]).most_probable(evidence={1: 3}).assignment
+        array([1.5, 3. ])
+        """
+        values = self._conditioned(evidence, check_exact(method, max_memory))[0]
         energy, best = self._energy(values), values.reshape(self.shape)
         if variables is not None:
             best = {self.variables[v]: values.item(v) for v in self._numbers(variables).tolist()}  # type: ignore[assignment]
@@ -175,14 +230,22 @@ class GaussianField(Document):
             Minimum("exact", Descent(NO_INTS, [energy], True), energy), lambda _: best
         )
 
-    def sample(self, n: int, evidence: Any = None, seed: Any = None) -> Any:
+    def sample(
+        self,
+        n: int,
+        evidence: Any = None,
+        seed: Any = None,
+        *,
+        method: str = "exact",
+        max_memory: float = MAX_MEMORY,
+    ) -> Any:
         """`n` draws: an array of shape `(n, *shape)` on a grid, and otherwise a DataFrame.
 
         >>> ss.GaussianField.grid((3, 4), ridge=1).sample(2, seed=0).shape
         (2, 3, 4)
         """
         check_table_size([check_count("n", n, 0), len(self._mean)], "the samples")
-        values, hidden, rest = self._conditioned(evidence)
+        values, hidden, rest = self._conditioned(evidence, check_exact(method, max_memory))
         draws = np.tile(values, (n, 1))
         draws[:, hidden] += rest.noise(n, generator(seed))
         if len(self.shape) > 1:
@@ -193,31 +256,56 @@ class GaussianField(Document):
             draws, columns=pd.Index(self.variables, tupleize_cols=False), copy=False
         )
 
-    def log_determinant(self) -> float:
+    def log_determinant(self, *, max_memory: float = MAX_MEMORY) -> float:
         """ln of the precision's determinant.
 
         >>> round(ss.GaussianField([[2, -1], [-1, 2]]).log_determinant(), 4)
         1.0986
         """
-        return self._whole.log_determinant()
+        return self._whole(check_memory(max_memory)).log_determinant()
 
-    def log_evidence(self, evidence: Any) -> float:
-        """ln of the evidence's density."""
-        return self.marginals(None, evidence).log_evidence
+    def log_evidence(self, evidence: Any, *, max_memory: float = MAX_MEMORY) -> float:
+        """ln of the evidence's density.
 
-    def log_partition(self, evidence: Any = None) -> float:
-        """ln of the integral of exp(-energy) over the variables that were not seen."""
-        values, _, rest = self._conditioned(evidence)
+        >>> round(ss.GaussianField([[2, -1], [-1, 2]]).log_evidence({1: 3}), 3)
+        -7.466
+        """
+        return self.marginals(None, evidence, max_memory=max_memory).log_evidence
+
+    def log_partition(self, evidence: Any = None, *, max_memory: float = MAX_MEMORY) -> float:
+        """ln of the integral of exp(-energy) over the variables that were not seen.
+
+        >>> round(ss.GaussianField([[2, -1], [-1, 2]]).log_partition(), 3)
+        1.289
+        """
+        values, _, rest = self._conditioned(evidence, check_memory(max_memory))
         return -self._energy(values) - _log_height(rest)
 
     def energy(self, assignment: Any) -> float:
-        """Half of (x - mean)' precision (x - mean)."""
+        """Half of (x - mean)' precision (x - mean).
+
+        >>> ss.GaussianField([[2, -1], [-1, 2]]).energy([1, 1])
+        1.0
+        """
         if np.isnan(values := self._read(assignment)).any():
             raise EvidenceError("an energy needs a value for every variable")
         return self._energy(values)
 
+    def summary(self) -> dict[str, Any]:
+        """The model's kind and size, as `sepset info` prints them.
+
+        >>> ss.GaussianField([[2, -1], [-1, 2]]).summary()
+        {'model': 'GaussianField', 'variables': 2, 'edges': 1}
+        """
+        size = len(self._mean)
+        return {
+            "model": "GaussianField",
+            "variables": size,
+            "edges": (self._matrix.nnz - size) // 2,
+        }
+
     def __repr__(self) -> str:
-        edges = (self._matrix.nnz - len(self._mean)) // 2
+        edges = self.summary()["edges"]
         return f"GaussianField: {' x '.join(map(str, self.shape))} variables, {edges:,} edges"
 
     def _parts(self) -> dict[str, Any]:
@@ -237,15 +325,18 @@ class GaussianField(Document):
         return cls(matrix, mean, names=parts["names"], shape=mean.shape)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "_whole"}
+        return {key: value for key, value in vars(self).items() if key != "_kept"}
 
-    @cached_property
-    def _whole(self) -> Precision:
-        return self._part(self._matrix, np.arange(len(self._mean)))
+    def _whole(self, max_memory: float) -> Precision:
+        """The precision with no evidence, whose factors are kept for later questions."""
+        kept = self._kept
+        if kept is None or (kept.max_memory != max_memory and not kept.is_factorised):
+            kept = self._kept = self._part(self._matrix, np.arange(len(self._mean)), max_memory)
+        return kept
 
-    def _part(self, matrix: Any, numbers: Ints) -> Precision:
+    def _part(self, matrix: Any, numbers: Ints, max_memory: float) -> Precision:
         """A dominant matrix is definite if each connected piece has a row with slack."""
-        part = Precision(matrix)
+        part = Precision(matrix, max_memory)
         if self._is_dominant and len(numbers) and (slack := _slack(matrix)).min() <= _ROUNDING:
             count, pieces = csgraph.connected_components(matrix, directed=False)
             if not (is_held := np.bincount(pieces, slack > _ROUNDING, count) > 0).all():
@@ -259,14 +350,14 @@ class GaussianField(Document):
                     ) from None
         return part
 
-    def _conditioned(self, evidence: Any) -> tuple[Floats, Ints, Precision]:
+    def _conditioned(self, evidence: Any, max_memory: float) -> tuple[Floats, Ints, Precision]:
         """Every conditional mean, the variables that were not seen, and their precision."""
         values = self._read(evidence)
         hidden = np.flatnonzero(np.isnan(values))
         if len(hidden) == len(values):
-            return self._mean.copy(), hidden, self._whole
+            return self._mean.copy(), hidden, self._whole(max_memory)
         values[hidden], rows = self._mean[hidden], self._matrix[hidden]
-        rest = self._part(rows[:, hidden], hidden)
+        rest = self._part(rows[:, hidden], hidden, max_memory)
         values[hidden] -= rest.solve(rows @ (values - self._mean))
         return values, hidden, rest
 
@@ -293,8 +384,8 @@ class GaussianField(Document):
     def _energy(self, values: Floats) -> float:
         return float((values - self._mean) @ (self._matrix @ (values - self._mean)) / 2)
 
-    def _log_peak(self, values: Floats) -> float:
-        return _log_height(self._whole) - self._energy(values)
+    def _log_peak(self, values: Floats, max_memory: float) -> float:
+        return _log_height(self._whole(max_memory)) - self._energy(values)
 
 
 def _log_height(precision: Precision) -> float:

@@ -153,7 +153,12 @@ class GridMRF(DiscreteModel):
         return model
 
     def refit(self, labels: ArrayLike, *, noise: bool | float = False, seed: Any = 0) -> Self:
-        """`fit`, with this grid's number of labels, neighbours and mask."""
+        """`fit`, with this grid's number of labels, neighbours and mask.
+
+        >>> stripes = np.arange(400).reshape(20, 20) // 100 % 2
+        >>> ss.GridMRF(np.zeros((20, 20, 2))).refit(stripes).report.beta > 1
+        True
+        """
         return self.fit(
             labels,
             noise=noise,
@@ -205,7 +210,11 @@ class GridMRF(DiscreteModel):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """The grid's shape, without the labels."""
+        """The grid's shape, without the labels.
+
+        >>> ss.GridMRF(np.zeros((1, 3, 2))).shape
+        (1, 3)
+        """
         return self._cells.lattice.shape
 
     @property
@@ -219,24 +228,40 @@ class GridMRF(DiscreteModel):
 
     @cached_property
     def variables(self) -> tuple[Hashable, ...]:
-        """The cells inside the mask, in C order."""
+        """The cells inside the mask, in C order.
+
+        >>> ss.GridMRF(np.zeros((1, 3, 2))).variables
+        ((0, 0), (0, 1), (0, 2))
+        """
         return self._cells.names()
 
     @cached_property
     def graph(self) -> UndirectedGraph:
-        """The cells, joined to their neighbours."""
+        """The cells, joined to their neighbours.
+
+        >>> ss.GridMRF(np.zeros((1, 3, 2))).graph.neighbours((0, 1))
+        ((0, 0), (0, 2))
+        """
         return UndirectedGraph._of(
             Labels(self.variables, "the cells"), variable_edges(self._field, self._cells)[0]
         )
 
     @property
     def parameter_count(self) -> int:
-        """The number of free parameters of a field with any costs on this grid."""
+        """The number of free parameters of a field with any costs on this grid.
+
+        >>> ss.GridMRF(np.zeros((1, 3, 2))).parameter_count
+        5
+        """
         free = self._field.label_count - 1
         return self._cells.count * free + len(self._field.edges()[0]) * free**2
 
     def given_blanket(self, name: Any, states: Any) -> Distribution:
-        """A cell's distribution given its neighbours' labels, from an array or a dict."""
+        """A cell's distribution given its neighbours' labels, from an array or a dict.
+
+        >>> ss.GridMRF(np.zeros((1, 3, 2))).given_blanket((0, 1), [[1, -1, 1]]).probs.round(2)
+        array([0.12, 0.88])
+        """
         energies = self._cells.local_energies(self._field, name, states)
         return Distribution(name, self._cells.labels, from_energies(energies))
 
@@ -291,7 +316,11 @@ class GridMRF(DiscreteModel):
         max_memory: float = MAX_MEMORY,
         rows: int | None = None,
     ) -> Iterator[Labelling]:
-        """`sample` in batches of `rows`, to bound memory."""
+        """`sample` in batches of `rows`, to bound memory.
+
+        >>> [batch.shape for batch in ss.GridMRF(np.zeros((1, 3, 2))).sample_batches(3, rows=2)]
+        [(2, 1, 3), (1, 1, 3)]
+        """
         check_choice("method", method, sampling.METHODS)
         cells, budget = self._cells, budget_of(max_memory, seed=seed)
         n = check_count("n", n)
@@ -330,7 +359,11 @@ class GridMRF(DiscreteModel):
         return super().sample(n, evidence, seed, method=method, max_memory=max_memory)
 
     def energy(self, assignment: Any) -> float:
-        """The energy of an array of labels, or of a dict with a label for each cell."""
+        """The energy of an array of labels, or of a dict with a label for each cell.
+
+        >>> ss.GridMRF(np.zeros((1, 3, 2))).energy([[0, 1, 0]])
+        2.0
+        """
         return self._field.energy(self._cells.complete(assignment, "the assignment"))
 
     def most_probable(

@@ -91,7 +91,11 @@ class MarkovNet(DiscreteModel):
 
     @property
     def factors(self) -> tuple[Factor, ...]:
-        """Copies of the factors, one object each, with the model's states."""
+        """Copies of the factors, one object each, with the model's states.
+
+        >>> ss.examples.z18().factors[0].scope
+        ('x1', 'x2')
+        """
         count = self._network.named_scopes.length
         return tuple(locality.named_factor(self._network, factor) for factor in range(count))
 

@@ -45,7 +45,11 @@ class SamplingQuestions(ModelBase):
         max_memory: float = MAX_MEMORY,
         rows: int | None = None,
     ) -> Iterator[Any]:
-        """`sample` in batches of `rows`, by default a few million cells each, to bound memory."""
+        """`sample` in batches of `rows`, by default a few million cells each, to bound memory.
+
+        >>> [len(batch) for batch in ss.examples.fuel_gauge().sample_batches(5, rows=2)]
+        [2, 2, 1]
+        """
         from sepset.methods import sampling
         from sepset.models.approximating import Frames, budget_of
 

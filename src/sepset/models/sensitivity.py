@@ -54,6 +54,10 @@ class Sensitivity(Mapping[Any, Floats]):
 
         The nearer of those counts. `lowered` and `raised` are the exact posteriors then. Of a row
         of two, only the first entry is listed.
+
+        >>> found = ss.examples.fuel_gauge().sensitivity("G", "empty")
+        >>> [row["entry"] for row in found.top(1)]
+        ['P(G=empty | B=charged, F=full)']
         """
         if not 0 < spread < 1:
             raise OptionError(f"spread must be between 0 and 1, not {spread!r}")
@@ -88,7 +92,12 @@ class Sensitivity(Mapping[Any, Floats]):
         return rows
 
     def to_pandas(self, spread: float = 0.1) -> "pd.DataFrame":
-        """`top` for all the entries."""
+        """`top` for all the entries.
+
+        >>> found = ss.examples.fuel_gauge().sensitivity("G", "empty")
+        >>> list(found.to_pandas())
+        ['entry', 'value', 'derivative', 'lowered', 'raised']
+        """
         import pandas as pd
 
         return pd.DataFrame(self.top(None, spread))
@@ -96,12 +105,24 @@ class Sensitivity(Mapping[Any, Floats]):
     def draw(
         self, path: str | PathLike[str] | None = None, *, count: int = 10, spread: float = 0.1
     ) -> "Picture":
-        """A tornado plot of `top`."""
+        """A tornado plot of `top`.
+
+        >>> found = ss.examples.fuel_gauge().sensitivity("G", "empty")
+        >>> _ = found.draw("tornado.svg", count=3)
+        """
         from sepset.draw.tornado import tornado
 
-        return tornado(self.question, self.probability, self.top(count, spread), spread).saved(path)
+        return tornado(self.question, self.probability, self.top(count, spread), spread)._saved(
+            path
+        )
 
     def to_text(self, count: int = 10, spread: float = 0.1) -> str:
+        """`top` as a table, under the posterior.
+
+        >>> found = ss.examples.fuel_gauge().sensitivity("G", "empty")
+        >>> found.to_text().splitlines()[0]
+        'P(G=empty) = 0.315'
+        """
         rows = self.top(count, spread)
         cells = [
             [cell if isinstance(cell, str) else f"{cell:.4g}" for cell in row.values()]

@@ -54,10 +54,14 @@ class StructuralQuestions(ModelBase):
         >>> print(ss.examples.z18().factorization())
         (1/Z) f1(x1,x2) f2(x2,x3)
         """
-        return Factorization.of_scopes(self._named_scopes())
+        return Factorization._of_scopes(self._named_scopes())
 
     def factor_graph(self) -> FactorGraph:
-        """The bipartite graph of the variables and the model's own factors."""
+        """The bipartite graph of the variables and the model's own factors.
+
+        >>> ss.examples.fuel_gauge().factor_graph().factors
+        {'f1': ('B',), 'f2': ('F',), 'f3': ('B', 'F', 'G')}
+        """
         return FactorGraph._from_scopes(self.variables, self._named_scopes())
 
     def junction_tree(self) -> JunctionTree:

@@ -88,12 +88,24 @@ class Graph(ABC):
 
     @classmethod
     def from_networkx(cls, graph: Any) -> Self:
-        """The same nodes and edges as a networkx graph."""
+        """The same nodes and edges as a networkx graph.
+
+        >>> import networkx
+        >>> ss.UndirectedGraph.from_networkx(networkx.path_graph(3)).edges
+        ((0, 1), (1, 2))
+        """
         return cls(graph)
 
     def to_networkx(self) -> Any:
-        """A networkx `DiGraph` or `Graph`. networkx must be installed."""
-        import networkx
+        """A networkx `DiGraph` or `Graph`. networkx must be installed.
+
+        >>> ss.DAG("a -> c <- b; c -> d").to_networkx().number_of_edges()
+        3
+        """
+        try:
+            import networkx
+        except ImportError:
+            raise ImportError("to_networkx needs networkx: pip install networkx") from None
 
         graph = networkx.DiGraph() if self.directed else networkx.Graph()
         graph.add_nodes_from(self.nodes)
@@ -102,10 +114,20 @@ class Graph(ABC):
 
     @property
     def nodes(self) -> Names:
+        """The names, in the order first met.
+
+        >>> ss.DAG("a -> c <- b; c -> d").nodes
+        ('a', 'c', 'b', 'd')
+        """
         return self._names.values
 
     @cached_property
     def edges(self) -> tuple[tuple[Hashable, Hashable], ...]:
+        """Pairs of names; in a DAG, (parent, child).
+
+        >>> ss.DAG("a -> c <- b; c -> d").edges
+        (('a', 'c'), ('b', 'c'), ('c', 'd'))
+        """
         return tuple(zip(*map(self._named, self._ends.T), strict=True))
 
     def separated(self, a: Any, b: Any, given: Any = ()) -> bool:
@@ -174,6 +196,9 @@ class Graph(ABC):
         """The junction tree that inference would find, for variables of these `sizes`.
 
         `sizes` is a number of states for all nodes, or a mapping with one for each.
+
+        >>> ss.UndirectedGraph("a - b - c").junction_tree().separators
+        (('b',),)
         """
         found, edges = cliques.junction_tree(self._elimination(sizes))
         return JunctionTree(tuple(map(self._named, found)), tuple(edges))

@@ -63,7 +63,7 @@ def _scopes(variables: Variables, factor: Any) -> Ints:
     if isinstance(factor, Factor):
         scope = [_number(variables, name) for name in factor.scope]
         for name, variable in zip(factor.scope, scope, strict=True):
-            factor.check_states(name, variables.states[variable])
+            factor._check_states(name, variables.states[variable])
         _check(variables, scope, factor.entries.shape)
         return np.array([scope], np.int64)
     if not isinstance(factor, Factors):

@@ -40,15 +40,28 @@ class UndirectedGraph(Graph):
         return Lists(np.arange(0, self._ends.size + 1, 2), self._ends.ravel())
 
     def neighbours(self, node: Any) -> Names:
+        """The nodes joined to this one.
+
+        >>> ss.UndirectedGraph("a - b - c").neighbours("b")
+        ('a', 'c')
+        """
         return self.markov_blanket(node).members
 
     def markov_blanket(self, node: Any) -> Blanket:
-        """The node's neighbours."""
+        """The node's neighbours.
+
+        >>> ss.UndirectedGraph("a - b - c").markov_blanket("b")
+        The Markov blanket of b is a and c.
+        """
         number = self._names.variable(node)
         return self._blanket(number, self._adjacency.parents.at(number))
 
     def local_independences(self) -> list[Independence]:
-        """Each node is independent of the rest, given its neighbours."""
+        """Each node is independent of the rest, given its neighbours.
+
+        >>> print(*ss.UndirectedGraph("a - b - c").local_independences(), sep="; ")
+        a ⊥ c | b; c ⊥ a | b
+        """
         statements = []
         for node in self.nodes:
             blanket = self.markov_blanket(node)
@@ -71,7 +84,11 @@ class UndirectedGraph(Graph):
         ]
 
     def maximal_cliques(self) -> list[Names]:
-        """The sets of nodes that are all joined, and to which no node can be added."""
+        """The sets of nodes that are all joined, and to which no node can be added.
+
+        >>> ss.UndirectedGraph("a - b - c").maximal_cliques()
+        [('a', 'b'), ('b', 'c')]
+        """
         return list(map(self._named, sorted(maximal_cliques(self._adjacency.parents))))
 
     def is_chordal(self) -> bool:
@@ -83,13 +100,21 @@ class UndirectedGraph(Graph):
         return len(self._elimination(2, search=False).separators.items) == len(self._ends)
 
     def triangulated(self, sizes: Any = 2) -> "UndirectedGraph":
-        """This graph with the edges that `junction_tree` adds to make it chordal."""
+        """This graph with the edges that `junction_tree` adds to make it chordal.
+
+        >>> len(ss.UndirectedGraph("a - b - c - d - a").triangulated().edges)
+        5
+        """
         order, separators, _, _ = self._elimination(sizes)
         filled = np.column_stack([order[separators.owners()], separators.items])
         return UndirectedGraph._of(self._names, np.vstack([self._ends, filled]))
 
     def factor_graph(self) -> "FactorGraph":
-        """The factor graph with one factor for each maximal clique."""
+        """The factor graph with one factor for each maximal clique.
+
+        >>> ss.UndirectedGraph("a - b - c").factor_graph().factors
+        {'f1': ('a', 'b'), 'f2': ('b', 'c')}
+        """
         return FactorGraph._from_scopes(self.nodes, self.maximal_cliques())
 
     def factorization(self) -> Factorization:
@@ -98,7 +123,7 @@ class UndirectedGraph(Graph):
         >>> print(ss.UndirectedGraph("a - b - c").factorization())
         (1/Z) f1(a,b) f2(b,c)
         """
-        return Factorization.of_scopes(self.maximal_cliques())
+        return Factorization._of_scopes(self.maximal_cliques())
 
 
 class FactorGraph(UndirectedGraph):

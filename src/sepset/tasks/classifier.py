@@ -47,6 +47,12 @@ class BayesNetClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.structure, self.prior, self.bins = structure, prior, bins
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the network, which becomes `model_`.
+
+        >>> model = ss.BayesNetClassifier().fit([["hot"], ["hot"], ["cold"]], ["no", "no", "yes"])
+        >>> model.model_.graph
+        DAG('class -> 0')
+        """
         features = self._features(X, reset=True)
         labels = column_or_1d(y, warn=True)
         check_consistent_length(features, labels)
@@ -84,7 +90,12 @@ class BayesNetClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        """One column for each of `classes_`. An impossible row, with `prior=0`, gets equal ones."""
+        """One column for each of `classes_`. An impossible row, with `prior=0`, gets equal ones.
+
+        >>> model = ss.BayesNetClassifier().fit([["hot"], ["hot"], ["cold"]], ["no", "no", "yes"])
+        >>> model.predict_proba([["cold"]]).round(2)
+        array([[0.17, 0.83]])
+        """
         check_is_fitted(self)
         table = Table(self._features(X, reset=False))
         rows, impossibles = DiscreteRows(self.model_._network, MAX_MEMORY, False), Impossibles()
@@ -94,6 +105,12 @@ class BayesNetClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return probs.fillna(1 / len(self.classes_)).to_numpy(copy=True)
 
     def predict(self, X: Any) -> Any:
+        """Each row's most probable class.
+
+        >>> model = ss.BayesNetClassifier().fit([["hot"], ["hot"], ["cold"]], ["no", "no", "yes"])
+        >>> model.predict([["cold"], ["hot"]]).tolist()
+        ['yes', 'no']
+        """
         best = self.predict_proba(X).round(11).argmax(1)
         return self.classes_[best]
 

@@ -29,6 +29,9 @@ class Denoised:
 
     `noise` is the estimated share of wrong cells or, for the `kind` "grey", the noise's standard
     deviation in the image's units.
+
+    >>> ss.denoise_report([0, 0, 1, 0, 0], beta=1, eta=1).changed
+    0.2
     """
 
     image: NDArray[Any]
@@ -43,7 +46,12 @@ class Denoised:
     colour: bool = False  # whether the last axis was taken as colour
 
     def probabilities(self, image: ArrayLike) -> NDArray[Any]:
-        """For the binary `image` that was cleaned, each pixel's chance of the higher value."""
+        """For the binary `image` that was cleaned, each pixel's chance of the higher value.
+
+        >>> noisy = [0, 0, 1, 0, 0]
+        >>> ss.denoise_report(noisy, beta=1, eta=1).probabilities(noisy).round(2)
+        array([0.04, 0.04, 0.18, 0.04, 0.04])
+        """
         if self.kind != "binary":
             raise OptionError(f"probabilities are for binary images, not for {self.kind!r}")
         bits = Pixels(image, "binary", self.colour).planes[0] > 0

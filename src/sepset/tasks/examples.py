@@ -1,4 +1,8 @@
-"""Small textbook models. The command takes their names in place of a file."""
+"""Small textbook models. The command takes their names in place of a file.
+
+>>> len(ss.examples.asia().variables)
+8
+"""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -16,7 +20,11 @@ if TYPE_CHECKING:
 
 
 def fuel_gauge() -> BayesNet:
-    """A battery B, a fuel tank F and an unreliable gauge G (Bishop 2006, chapter 8)."""
+    """A battery B, a fuel tank F and an unreliable gauge G (Bishop 2006, chapter 8).
+
+    >>> ss.examples.fuel_gauge().variables
+    ('B', 'F', 'G')
+    """
     gauge = {
         ("flat", "empty"): [0.9, 0.1],
         ("flat", "full"): [0.8, 0.2],
@@ -33,7 +41,11 @@ def fuel_gauge() -> BayesNet:
 
 
 def asia() -> BayesNet:
-    """The chest clinic (Lauritzen and Spiegelhalter 1988)."""
+    """The chest clinic (Lauritzen and Spiegelhalter 1988).
+
+    >>> ss.examples.asia().parents("dysp")
+    ('bronc', 'either')
+    """
     return BayesNet(
         [
             _yes_no("asia", 0.01),
@@ -49,7 +61,11 @@ def asia() -> BayesNet:
 
 
 def sprinkler() -> BayesNet:
-    """Grass made wet by rain or by a sprinkler, both depending on cloud (Russell and Norvig)."""
+    """Grass made wet by rain or by a sprinkler, both depending on cloud (Russell and Norvig).
+
+    >>> ss.examples.sprinkler().variables
+    ('cloudy', 'sprinkler', 'rain', 'wet')
+    """
     return BayesNet(
         [
             _yes_no("cloudy", 0.5),
@@ -61,7 +77,11 @@ def sprinkler() -> BayesNet:
 
 
 def z18() -> MarkovNet:
-    """The binary chain x1 - x2 - x3 whose neighbours like to differ. Its Z is 18."""
+    """The binary chain x1 - x2 - x3 whose neighbours like to differ. Its Z is 18.
+
+    >>> round(np.exp(ss.examples.z18().log_partition()))
+    18
+    """
     differ = [[1, 2], [2, 1]]
     return MarkovNet(
         {"x1": [0, 1], "x2": [0, 1], "x3": [0, 1]},
@@ -70,7 +90,11 @@ def z18() -> MarkovNet:
 
 
 def unknown_mean(count: int = 10) -> "GaussianNet":
-    """A standard normal mean `mu`, and `count` observations `x` of it with unit noise."""
+    """A standard normal mean `mu`, and `count` observations `x` of it with unit noise.
+
+    >>> ss.examples.unknown_mean(2).shape("x")
+    (2,)
+    """
     from sepset.core.continuous import LinearGaussian, Plate
     from sepset.models.gaussian import GaussianNet
 
@@ -78,7 +102,11 @@ def unknown_mean(count: int = 10) -> "GaussianNet":
 
 
 def scene(side: int = 12, noise: float = 0.3) -> "GaussianNet":
-    """An object, its position and its orientation make a noisy image of `side` x `side` pixels."""
+    """An object, its position and its orientation make a noisy image of `side` x `side` pixels.
+
+    >>> ss.examples.scene(side=8).shape("image")
+    (64,)
+    """
     from sepset.core.continuous import LinearGaussian
     from sepset.core.nodes import PerState
     from sepset.models.gaussian import GaussianNet

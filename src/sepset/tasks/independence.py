@@ -31,6 +31,9 @@ class IndependenceTest:
     `violation` is the largest |p(a, b | given) - p(a | given) p(b | given)| beyond the tolerance,
     and `worst` is where. If the statement holds, `factors` has f(a, given) and g(b, given), whose
     product is the joint distribution of the three sets.
+
+    >>> round(ss.independent(ss.examples.z18(), "x1", "x3").violation, 4)
+    0.0278
     """
 
     statement: Independence

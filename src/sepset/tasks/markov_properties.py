@@ -25,7 +25,11 @@ _HOLDS = Verdict(True, "holds")
 
 @dataclass(frozen=True, repr=False)
 class MarkovProperties:
-    """Four verdicts, each true or false in an `if`, and each implying the next."""
+    """Four verdicts, each true or false in an `if`, and each implying the next.
+
+    >>> ss.markov_properties(ss.examples.z18(), ss.UndirectedGraph("x1 - x2 - x3")).global_
+    holds
+    """
 
     factorizes: Verdict
     global_: Verdict

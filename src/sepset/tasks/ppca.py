@@ -40,6 +40,12 @@ class PPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
         )
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn the mean, the loadings and the noise from the rows of `X`.
+
+        >>> model = ss.PPCA(1).fit([[0, 0.1], [1, 0.9], [2, 2.1], [3, 2.9]])
+        >>> model.mean_
+        array([1.5, 1.5])
+        """
         data, count = self._data(X, reset=True), check_count("n_components", self.n_components)
         if count >= min(data.shape):
             raise DataError(
@@ -66,7 +72,12 @@ class PPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
         return self
 
     def transform(self, X: Any) -> Floats:
-        """Each row's posterior mean of the latents."""
+        """Each row's posterior mean of the latents.
+
+        >>> model = ss.PPCA(1).fit([[0, 0.1], [1, 0.9], [2, 2.1], [3, 2.9]])
+        >>> model.transform([[3, 3]]).round(2)
+        array([[1.37]])
+        """
         data = self._data(X)
         weights = self.loadings_ / self.explained_variance_
         with np.errstate(invalid="ignore"):
@@ -76,37 +87,72 @@ class PPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
         return latents
 
     def inverse_transform(self, Z: Any) -> Floats:
-        """The mean of x for each row of latents."""
+        """The mean of x for each row of latents.
+
+        >>> model = ss.PPCA(1).fit([[0, 0.1], [1, 0.9], [2, 2.1], [3, 2.9]])
+        >>> model.inverse_transform([[0]])
+        array([[1.5, 1.5]])
+        """
         check_is_fitted(self)
         return np.asarray(Z, float) @ self.loadings_.T + self.mean_
 
     def score_samples(self, X: Any) -> Floats:
-        """The log density of what each row shows."""
+        """The log density of what each row shows.
+
+        >>> model = ss.PPCA(1).fit([[0, 0.1], [1, 0.9], [2, 2.1], [3, 2.9]])
+        >>> model.score_samples([[1, 1], [1, np.nan]]).round(2)
+        array([ 0.34, -1.13])
+        """
         return self._posterior(self._data(X))[2]
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The mean of `score_samples`."""
+        """The mean of `score_samples`.
+
+        >>> model = ss.PPCA(1).fit([[0, 0.1], [1, 0.9], [2, 2.1], [3, 2.9]])
+        >>> round(model.score([[1, 1]]), 2)
+        0.34
+        """
         return float(self.score_samples(X).mean())
 
     def impute(self, X: Any) -> Any:
-        """A copy with each gap at its conditional mean. A pandas frame keeps its labels."""
+        """A copy with each gap at its conditional mean. A pandas frame keeps its labels.
+
+        >>> model = ss.PPCA(1).fit([[0, 0.1], [1, 0.9], [2, 2.1], [3, 2.9]])
+        >>> model.impute([[2, np.nan]]).round(1)
+        array([[2., 2.]])
+        """
         data = self._data(X)
         filled = np.where(np.isnan(data), self.inverse_transform(self._posterior(data)[0]), data)
         return type(X)(filled, X.index, X.columns) if hasattr(X, "iloc") else filled
 
     def sample(self, n: int, seed: Any = None) -> Floats:
-        """`n` draws of x."""
+        """`n` draws of x.
+
+        >>> model = ss.PPCA(1).fit([[0, 0.1], [1, 0.9], [2, 2.1], [3, 2.9]])
+        >>> model.sample(5, seed=0).shape
+        (5, 2)
+        """
         random, n = generator(seed), check_count("n", n, 0)
         means = self.inverse_transform(random.standard_normal((n, self.n_components)))
         return means + random.normal(0, self.noise_variance_**0.5, means.shape)
 
     def get_covariance(self) -> Floats:
-        """That of x."""
+        """That of x.
+
+        >>> model = ss.PPCA(1).fit([[0, 0.1], [1, 0.9], [2, 2.1], [3, 2.9]])
+        >>> model.get_covariance().round(2).tolist()
+        [[1.25, 1.2], [1.2, 1.16]]
+        """
         check_is_fitted(self)
         return self.loadings_ @ self.loadings_.T + self.noise_variance_ * np.eye(len(self.mean_))
 
     def network(self, size: int | None = None) -> GaussianNet:
-        """The fitted model as the nodes "z" and "x", in a plate "N" if it has a `size`."""
+        """The fitted model as the nodes "z" and "x", in a plate "N" if it has a `size`.
+
+        >>> model = ss.PPCA(1).fit([[0, 0.1], [1, 0.9], [2, 2.1], [3, 2.9]])
+        >>> model.network(100).shape("x")
+        (100, 2)
+        """
         check_is_fitted(self)
         nodes = [
             LinearGaussian("z", intercept=np.zeros(self.n_components)),
