@@ -11,7 +11,7 @@ from pytest import approx
 
 import sepset as ss
 from sepset.core import field as field_module
-from sepset.cuts import choice
+from sepset.cuts import choice, maxflow
 
 INF = np.inf
 GEOMETRIES = [((7,), 2), ((3, 3), 4), ((2, 4), 8), ((3, 2), 8), ((4, 1), 8), ((2, 2, 2), 6)]
@@ -65,7 +65,7 @@ def truncated(random):
 @pytest.fixture(params=["one strip", "many strips"])
 def strips(request, monkeypatch):
     if request.param == "many strips":
-        monkeypatch.setattr(choice, "_QUEUE_LENGTH", 2)
+        monkeypatch.setattr(maxflow, "_LIST_LENGTH", 2)
         monkeypatch.setattr(choice, "_STEPS_PER_SLICE", 3)
         monkeypatch.setenv("SEPSET_THREADS", "1")
         monkeypatch.setattr(
@@ -256,14 +256,12 @@ def test_icm_on_larger_factors_ends_in_a_local_optimum():
             )
 
 
-def test_a_large_cut_equals_scipys_flow_on_any_thread_count(monkeypatch):
+def scipys_cut(unary, weights):
+    """The flow of whole-number costs, and the fewest cells that a best labelling gives label 1."""
     from scipy import sparse
 
-    random = np.random.default_rng(0)
-    side = 640
-    unary = random.integers(0, 20, (side, side, 2))
-    weights = [random.integers(0, 9, shape) for shape in ((side - 1, side), (side, side - 1))]
-    cells, source, sink = np.arange(side**2).reshape(side, side), side**2, side**2 + 1
+    cells = np.arange(unary.size // 2).reshape(unary.shape[:2])
+    source, sink = cells.size, cells.size + 1
     arcs = [(source + 0 * cells, cells, unary[..., 0]), (cells, sink + 0 * cells, unary[..., 1])]
     for tails, heads, w in (
         (cells[:-1], cells[1:], weights[0]),
@@ -274,13 +272,43 @@ def test_a_large_cut_equals_scipys_flow_on_any_thread_count(monkeypatch):
         np.concatenate(part, axis=None).astype(np.int32) for part in zip(*arcs, strict=True)
     )
     graph = sparse.csr_array((capacities, (tails, heads)), shape=(sink + 1, sink + 1))
-    flow = sparse.csgraph.maximum_flow(graph, source, sink).flow_value
+    found = sparse.csgraph.maximum_flow(graph, source, sink)
+    reached = sparse.csgraph.breadth_first_order(graph > found.flow, source)[0]
+    return found.flow_value, np.isin(cells, reached)
 
-    found = ss.GridMRF(unary / 7, weights=[w / 7 for w in weights]).most_probable()
-    assert 7 * found.energy == approx(flow, rel=1e-12)
-    monkeypatch.setenv("SEPSET_THREADS", "1")
-    whole_numbers = ss.GridMRF(unary, weights=weights).most_probable()
-    np.testing.assert_array_equal(found.assignment, whole_numbers.assignment)
+
+def test_a_large_cut_equals_scipys_on_any_thread_count(monkeypatch):
+    random, side = np.random.default_rng(0), 640
+    unary = random.integers(0, 20, (side, side, 2))
+    weights = [random.integers(0, 9, shape) for shape in ((side - 1, side), (side, side - 1))]
+    flow, labels = scipys_cut(unary, weights)
+    for threads in "21":
+        monkeypatch.setenv("SEPSET_THREADS", threads)
+        found = ss.GridMRF(unary / 7, weights=[w / 7 for w in weights]).most_probable()
+        assert 7 * found.energy == approx(flow, rel=1e-12)
+        np.testing.assert_array_equal(found.assignment, labels)
+
+
+@pytest.mark.parametrize("as_graph", [False, True])
+def test_flows_that_travel_far_equal_scipys(strips, as_graph):
+    """Weak, smooth data terms under strong edges, some of which are all but unbreakable."""
+    for seed in range(12):
+        random = np.random.default_rng(seed)
+        rows, columns = np.indices((48, 60)) / random.uniform(3, 12)
+        wave = 3 * np.sin(rows) * np.cos(columns) + random.normal(0, seed % 3, rows.shape)
+        unary = np.stack([wave, -wave], -1).round().clip(0) * (
+            random.random((48, 60, 1)) > seed / 13
+        )
+        unary[random.random(unary.shape) < 0.003 * (seed % 2)] = 10**6
+        choices = [0, 1, 9, 10, 25, 10**6 if seed % 4 > 1 else 30]
+        weights = [random.choice(choices, shape) for shape in ((47, 60), (48, 59))]
+        model = ss.GridMRF(unary / 7, weights=[w / 7 for w in weights])
+        if as_graph:
+            model = ss.MarkovNet._of(model._network)
+        flow, labels = scipys_cut(unary, weights)
+        found = model.most_probable(method="graphcut")
+        assert 7 * found.energy == approx(flow, rel=1e-12)
+        np.testing.assert_array_equal(found.positions.ravel(), labels.ravel())
 
 
 def test_a_cut_takes_at_most_80_bytes_a_pixel():

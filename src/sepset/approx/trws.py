@@ -14,8 +14,7 @@ from sepset.core.deadline import Deadline
 from sepset.core.errors import TooLargeError
 from sepset.core.explanation import Descent, proves_optimal
 from sepset.core.field import (
-    HEAD,
-    SLOT_BACK,
+    ARC_BACK,
     Arcs,
     Costs,
     Field,
@@ -104,7 +103,7 @@ def _edge_numbers(field: Field) -> Ints:
     if field.is_grid:
         return NO_INTS
     arcs, joins = np.arange(field.arc_count), field.arcs.joins
-    sisters = field.arcs.starts[joins[:, HEAD]] + joins[:, SLOT_BACK]
+    sisters = joins[:, ARC_BACK]
     return (np.cumsum(arcs < sisters) - 1)[np.minimum(arcs, sisters)]
 
 

@@ -21,7 +21,7 @@ Labelling = NDArray[np.int32]
 NO_LABELS: Labelling = np.zeros(0, np.int32)
 
 # The columns of `Arcs.joins`. TABLE is twice the table's number, plus 1 if it is transposed.
-HEAD, SLOT_BACK, TABLE = range(3)
+HEAD, SLOT_BACK, ARC_BACK, TABLE = range(4)
 
 _STRIP_NODES = 1 << 17
 _FEWEST_SHARED_NODES = 10_000
@@ -35,7 +35,7 @@ class Arcs(NamedTuple):
     steps: Ints = NO_INTS
     links: Bytes = np.zeros(0, np.uint8)
     starts: Ints = NO_INTS
-    joins: NDArray[np.int32] = np.zeros((0, 3), np.int32)  # a row for each arc
+    joins: NDArray[np.int32] = np.zeros((0, 4), np.int32)  # a row for each arc
 
 
 class Costs(NamedTuple):
@@ -166,6 +166,14 @@ def slot_back(arcs: Arcs, v: int, slot: int) -> int:
 
 
 @jit.helper
+def arc_back(arcs: Arcs, v: int, slot: int, u: int) -> int:
+    """The arc to v from u, the head of this one."""
+    if len(arcs.slots) > 1:
+        return arc_at(arcs, u, slot ^ 1)
+    return wide(arcs.joins[at(arc_at(arcs, v, slot)), ARC_BACK])
+
+
+@jit.helper
 def label_count(costs: Costs) -> int:
     return 2 if len(costs.labels) == 2 else costs.unary.shape[1]
 
@@ -203,14 +211,41 @@ def times(weight: float, cost: float) -> float:
 def _energy(arcs: Arcs, costs: Costs, labels: Labelling, first: int, last: int) -> float:
     total = 0.0
     for v in range(first, last):
-        label = labels[at(v)]
-        cost = unary_cost(costs, v, label)
-        for slot in range(0, degree(arcs, v), 2 if len(arcs.slots) > 1 else 1):
-            u = head(arcs, v, slot)
-            if u > v and linked(arcs, v, slot):
-                cost += pair_cost(costs, edge_at(arcs, costs, v, slot, u), label, labels[at(u)])
-        total += cost
+        total += (
+            _chosen(unary_cost(costs, v, 0), unary_cost(costs, v, 1), labels[at(v)])
+            if len(costs.labels) == 2
+            else unary_cost(costs, v, labels[at(v)])
+        )
+    if len(arcs.slots) == 1:
+        for v in range(first, last):
+            for slot in range(degree(arcs, v)):
+                u = head(arcs, v, slot)
+                cost = pair_cost(
+                    costs, edge_at(arcs, costs, v, slot, u), labels[at(v)], labels[at(u)]
+                )
+                total += cost if u > v else 0.0
+        return total
+    table = costs.tables[0]
+    for slot in range(0, len(arcs.slots), 2):  # one direction at a time, which vectorises
+        step, weights = arcs.steps[slot], costs.weights[slot >> 1]
+        for v in range(max(first, -step), min(last, len(labels) - max(step, 0))):
+            own, other = labels[at(v)], labels[at(v + step)]
+            if len(costs.labels) == 2:
+                cost = _chosen(
+                    _chosen(table[0, 0], table[0, 1], other),
+                    _chosen(table[1, 0], table[1, 1], other),
+                    own,
+                )
+            else:
+                cost = table[at(own), at(other)]
+            cost = times(weights[0] if len(weights) == 1 else weights[at(v)], cost)
+            total += cost if linked(arcs, v, slot) else 0.0
     return total
+
+
+@jit.helper
+def _chosen(for_zero: float, for_one: float, label: int) -> float:
+    return for_one if label else for_zero
 
 
 @jit.kernel

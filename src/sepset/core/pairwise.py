@@ -9,7 +9,7 @@ from sepset.core import jit
 from sepset.core.arrays import Floats, Ints, Lists, check_table_size, offsets
 from sepset.core.errors import ModelError
 from sepset.core.evidence import Evidence
-from sepset.core.field import HEAD, SLOT_BACK, TABLE, Arcs, Field, make_costs
+from sepset.core.field import ARC_BACK, HEAD, SLOT_BACK, TABLE, Arcs, Field, make_costs
 from sepset.core.jit import at
 from sepset.core.labels import listed
 from sepset.core.network import Network
@@ -99,7 +99,7 @@ def _field(
     degrees, slots = np.zeros(len(unary), np.int32), np.empty(len(scopes.items), np.int32)
     _count_arcs(*scopes, degrees, slots)
     starts = offsets(degrees.astype(np.int64))
-    joins = np.empty((starts[-1], 3), np.int32)
+    joins = np.empty((starts[-1], 4), np.int32)
     by_arc = np.ones((1, 1)) if weights is None else np.empty((1, starts[-1]))
     job = (
         *scopes,
@@ -181,10 +181,13 @@ def _place_arcs(
 ) -> None:
     for factor in range(first, last):
         if starts[factor + 1] - starts[factor] == 2:
+            item = starts[factor]
+            v, u, out, back = items[item], items[item + 1], slots[item], slots[item + 1]
+            there, here = arc_starts[at(v)] + out, arc_starts[at(u)] + back
             for side in range(2):
-                own, other = at(starts[factor] + side), at(starts[factor] + 1 - side)
-                arc = at(arc_starts[at(items[own])] + slots[own])
-                joins[arc, HEAD], joins[arc, SLOT_BACK] = items[other], slots[other]
+                arc = at(here if side else there)
+                joins[arc, HEAD], joins[arc, SLOT_BACK] = (v, out) if side else (u, back)
+                joins[arc, ARC_BACK] = there if side else here
                 joins[arc, TABLE] = 2 * renumbered[at(table_of[factor])] + side
                 if len(weights):
                     by_arc[arc] = weights[factor]

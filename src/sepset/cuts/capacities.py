@@ -19,6 +19,7 @@ from sepset.core.field import (
     Field,
     Labelling,
     arc_at,
+    arc_back,
     degree,
     edge_at,
     head,
@@ -29,7 +30,7 @@ from sepset.core.field import (
     unary_cost,
 )
 from sepset.core.jit import at, wide
-from sepset.cuts.maxflow import Residual, less
+from sepset.cuts.trees import Residual, less, plus
 
 _ROUNDING = 1e-13
 
@@ -166,7 +167,7 @@ def _relabel(
         if was == own:
             continue
         before, after = _excess(costs, old, v, was, 0.0), _excess(costs, new, v, own, 0.0)
-        excess[v] = _plus(excess[v], after - before if after != before else 0.0)
+        excess[v] = plus(excess[v], after - before if after != before else 0.0)
         for slot in range(degree(arcs, v)):
             if not linked(arcs, v, slot):
                 continue
@@ -179,16 +180,16 @@ def _relabel(
                 edge, arc = edge_at(arcs, costs, tail, way, tip), arc_at(arcs, tail, way)
                 share, capacity = _split_at(costs, new, splits, edge, tail, tip)
                 old_share, old_capacity = _split_at(costs, old, splits, edge, tail, tip)
-                excess[tail] = _plus(excess[tail], old_share - share)
-                capacities[arc] = _plus(capacities[arc], capacity - old_capacity)
+                excess[tail] = plus(excess[tail], old_share - share)
+                capacities[arc] = plus(capacities[arc], capacity - old_capacity)
             for side in range(2):
                 tail, way, tip = (u, back, v) if side else (v, slot, u)
                 arc = arc_at(arcs, tail, way)
                 over = -capacities[arc]
                 if over > 0:
-                    reverse = arc_at(arcs, tip, slot_back(arcs, tail, way))
+                    reverse = arc_back(arcs, tail, way, tip)
                     capacities[arc], capacities[reverse] = 0.0, less(capacities[reverse], over)
-                    excess[tail], excess[tip] = _plus(excess[tail], over), _plus(excess[tip], -over)
+                    excess[tail], excess[tip] = plus(excess[tail], over), plus(excess[tip], -over)
 
 
 @jit.helper
@@ -201,8 +202,3 @@ def _split_at(
             own, other, at(edge[2]), 1
         ]
     return _split(costs, choice, edge, wide(own), wide(other))
-
-
-@jit.helper
-def _plus(value: float, change: float) -> float:
-    return 0.0 if abs(value + change) < 100 * _ROUNDING * abs(change) else value + change

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sepset.core import jit, progress
-from sepset.core.arrays import Bytes, Ints
+from sepset.core.arrays import Ints
 from sepset.core.deadline import Deadline
 from sepset.core.explanation import Descent
 from sepset.core.field import (
@@ -28,7 +28,7 @@ from sepset.core.field import (
 from sepset.core.jit import at
 from sepset.cuts.capacities import Choice, capped
 from sepset.cuts.choice import cut, new_residual
-from sepset.cuts.maxflow import SOURCE, Residual
+from sepset.cuts.trees import Residual
 
 Options = Callable[[Any], tuple[Ints, Ints]]  # for a move, what each label chooses between
 
@@ -106,7 +106,7 @@ def _descend(
                 last_turns[number] = graph, choice
             if not cut(field, choice, graph, deadline, earlier):
                 break
-            if (moved := _moved(field, choice, graph.states)) is not None:
+            if (moved := _moved(field, choice, graph.depths)) is not None:
                 labels, untried = moved, len(moves) + 1
             untried -= 1
         energies.append(field.energy(labels))
@@ -125,27 +125,33 @@ def _ceiling(field: Field) -> float:
     return float(4 * (field.size * unary + field.arc_count * table * weight))
 
 
-def _moved(field: Field, choice: Choice, states: Bytes) -> Labelling | None:
+def _moved(field: Field, choice: Choice, depths: Labelling) -> Labelling | None:
     """The labels after the cut, if they are better."""
     moved = np.empty_like(choice.labels)
-    job = (field.arcs, field.costs, choice, states, moved)
+    job = (field.arcs, field.costs, choice, depths, moved)
     change, size = np.sum(field.by_strip(lambda *strip: _move(*job, *strip)), axis=0)
     return moved if change < -_LEAST_GAIN * size else None
 
 
 @jit.helper
-def _chosen(choice: Choice, states: Bytes, v: int) -> int:
-    return choice.options[at(choice.labels[at(v)]), states[at(v)] & SOURCE]
+def _chosen(choice: Choice, depths: Labelling, v: int) -> int:
+    return choice.options[at(choice.labels[at(v)]), 1 if depths[at(v)] > 0 else 0]
 
 
 @jit.kernel
 def _move(
-    arcs: Arcs, costs: Costs, choice: Choice, states: Bytes, moved: Labelling, low: int, high: int
+    arcs: Arcs,
+    costs: Costs,
+    choice: Choice,
+    depths: Labelling,
+    moved: Labelling,
+    low: int,
+    high: int,
 ) -> tuple[float, float]:
     """Fill `moved`, and return the change in energy and the size of the terms that make it."""
     labels, ceiling, change, size = choice.labels, choice.ceiling, 0.0, 0.0
     for v in range(low, high):
-        old, new = labels[at(v)], _chosen(choice, states, v)
+        old, new = labels[at(v)], _chosen(choice, depths, v)
         moved[at(v)] = new
         if new == old:
             continue
@@ -153,7 +159,7 @@ def _move(
         for slot in range(degree(arcs, v)):
             if linked(arcs, v, slot):
                 u = head(arcs, v, slot)
-                edge, theirs = edge_at(arcs, costs, v, slot, u), _chosen(choice, states, u)
+                edge, theirs = edge_at(arcs, costs, v, slot, u), _chosen(choice, depths, u)
                 part = 1.0 if theirs == labels[at(u)] else 0.5  # the other end counts it too
                 before += part * capped(pair_cost(costs, edge, old, labels[at(u)]), ceiling)
                 after += part * capped(pair_cost(costs, edge, new, theirs), ceiling)
