@@ -1,4 +1,7 @@
-"""python -m benchmarks [JOB...] [--on SUBJECT...]: print a Markdown table for each job."""
+"""python -m benchmarks [JOB...] [--on SUBJECT...]: print a Markdown table for each job.
+
+The last table lists what missed its target, worst first.
+"""
 
 import argparse
 import itertools
@@ -7,16 +10,32 @@ import sys
 
 from benchmarks import (
     analysis,
+    commands,
     continuous,
+    everyday,
     exact,
+    files,
     harness,
     labelling,
     learning,
     sampling,
+    scaling,
     separation,
 )
 
-SUITES = (exact, labelling, separation, sampling, learning, continuous, analysis)
+SUITES = (
+    exact,
+    labelling,
+    separation,
+    sampling,
+    learning,
+    continuous,
+    analysis,
+    files,
+    everyday,
+    commands,
+    scaling,
+)
 
 
 def main():
@@ -34,22 +53,29 @@ def main():
         if contest.job in (options.jobs or jobs)
         and (not options.on or contest.subject in options.on)
     ]
-    disagreed = False
-    for job, group in itertools.groupby(chosen, lambda contest: contest.job):
-        disagreed |= report(job, list(group))
-    sys.exit("some answers differ" if disagreed else 0)
+    outcomes = [
+        outcome
+        for job, group in itertools.groupby(chosen, lambda contest: contest.job)
+        for outcome in report(job, list(group))
+    ]
+    print("\n| under target | ratio | target |\n|---|--:|--:|")
+    for each in sorted((o for o in outcomes if o.peers), key=lambda o: o.ratio / o.contest.target):
+        if each.ratio < (contest := each.contest).target:
+            print(f"| {contest.job}: {contest.subject} | {each.ratio:.2f} | {contest.target:g} |")
+    sys.exit("some answers differ" if any(outcome.disagrees for outcome in outcomes) else 0)
 
 
 def report(job, contests):
     tools = list(dict.fromkeys(name.partition(",")[0] for c in contests for name in c.peers))
-    print(f"\n| {' | '.join([job, 'sepset, ms', *tools, 'ratio to the fastest'])} |")
+    print(f"\n| {' | '.join([job, 'sepset, ms', *tools, 'ratio' if tools else 'peak, MB'])} |")
     print("|---" + "|--:" * (len(tools) + 2) + "|")
     outcomes = []
     for contest in contests:
         outcome = harness.run(contest)
         outcomes.append(outcome)
         cells = [milliseconds(outcome.peers.get(tool)) for tool in tools]
-        ratio = f"{min(outcome.peers.values()) / outcome.ours:.2f}" if outcome.peers else "-"
+        ratio = f"{outcome.ratio:.2f}" if outcome.peers else "-"
+        ratio = ratio if tools else f"{outcome.peak_bytes / 1e6:,.0f}"
         row = [contest.subject, milliseconds(outcome.ours), *cells, ratio]
         print(f"| {' | '.join(row)} |", flush=True)
     means = []
@@ -61,7 +87,7 @@ def report(job, contests):
     for outcome in outcomes:
         for fault in outcome.faults:
             print(f"{outcome.contest.subject}: {fault}", file=sys.stderr)
-    return any(outcome.disagrees for outcome in outcomes)
+    return outcomes
 
 
 def milliseconds(seconds):

@@ -1,6 +1,5 @@
-"""An analyst's questions, and the reading and writing of model files, beside pyAgrum."""
+"""An analyst's questions, beside pyAgrum."""
 
-import tempfile
 from functools import partial
 
 import numpy as np
@@ -14,20 +13,10 @@ TARGET, STATE, FINDINGS = "HYPOVOLEMIA", "TRUE", {"BP": "LOW", "HRBP": "HIGH", "
 
 def contests():
     near = partial(np.allclose, atol=2e-3)
-    yield Contest("sensitivity", "alarm", our_derivatives, {"pyAgrum": agrum_derivatives}, near)
+    yield Contest(
+        "sensitivity", "alarm", our_derivatives, {"pyAgrum": agrum_derivatives}, near, target=100
+    )
     yield Contest("observe", "alarm", our_ranking, {"pyAgrum": agrum_ranking}, near)
-    for job in ("read", "write"):
-        for name, suffix in (
-            ("alarm", "net"),
-            ("munin", "net"),
-            ("munin", "bifxml"),
-            ("munin", "bif"),
-        ):
-            pair = (
-                partial(our_file, job, name, suffix),
-                {"pyAgrum": partial(agrum_file, job, name, suffix)},
-            )
-            yield Contest(job, f"{name}.{suffix}", *pair, np.equal, 60)
 
 
 def our_derivatives():
@@ -90,27 +79,3 @@ def agrum_ranking():
         return max(found)
 
     yield from [call] * 5
-
-
-def our_file(job, name, suffix):
-    import sepset as ss
-
-    model = load(name)
-    with tempfile.TemporaryDirectory() as folder:
-        model.save(path := f"{folder}/model.{suffix}")
-        for _ in range(CALLS):
-            yield lambda: len(
-                (ss.load(path) if job == "read" else model.save(path) or model).variables
-            )
-
-
-def agrum_file(job, name, suffix):
-    import pyagrum as gum
-
-    with tempfile.TemporaryDirectory() as folder:
-        load(name).save(path := f"{folder}/model.{suffix}")
-        network = gum.loadBN(path)
-        for _ in range(CALLS):
-            yield lambda: (
-                gum.loadBN(path) if job == "read" else gum.saveBN(network, path) or network
-            ).size()

@@ -16,10 +16,14 @@ def contests():
     for job in ("query", "fit", "predict"):
         for name in NETWORKS:
             pair = partial(ours, job, name), {"pgmpy": partial(pgmpy, job, name)}
-            yield Contest(f"gaussian-{job}", name, *pair, near, 60)
+            yield Contest(
+                f"gaussian-{job}", name, *pair, near, 60, target=2 if job == "predict" else 10
+            )
     for count in (10_000, 1_000_000):
         pair = partial(our_regression, count), {"lstsq": partial(least_squares, count)}
-        yield Contest("regression", f"{count:,} x 4", *pair, near)
+        yield Contest(
+            "regression", f"{count:,} x 4", *pair, near, target=0.5 if count == 1_000_000 else 2
+        )
     for job in ("smoothing", "best-path"):
         for size in (4, 64):
             peers = {
@@ -32,7 +36,12 @@ def contests():
     for shape in ((100_000, 50, 5), (5_000, 2_000, 10), (200, 5_000, 5), (300, 10, 2)):
         pair = partial(our_ppca, *shape), {"scikit-learn": partial(pca, *shape)}
         yield Contest(
-            "ppca", "{:,} x {:,}, {}".format(*shape), *pair, partial(np.allclose, rtol=0.01), 60
+            "ppca",
+            "{:,} x {:,}, {}".format(*shape),
+            *pair,
+            partial(np.allclose, rtol=0.01),
+            60,
+            target=1,
         )
 
 

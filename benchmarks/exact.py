@@ -1,10 +1,6 @@
 """Exact inference on the bnlearn networks, beside pyAgrum, compiled-knowledge and pytoulbar2."""
 
 import gzip
-import json
-import os
-import subprocess
-import sys
 import tempfile
 from functools import cache, partial
 from pathlib import Path
@@ -47,14 +43,6 @@ def contests():
     for name in NETWORKS:
         peers = {"pytoulbar2": partial(toulbar2, name)}
         yield Contest("most-probable", name, partial(our_best, name), peers, same_energy)
-    for name in ("alarm", "munin", "diabetes"):
-        peers = {"pyAgrum": partial(agrum_load, name)}
-        yield Contest("load", name, partial(our_load, name), peers, close)
-    peers = {"pyAgrum": agrum_script}
-    yield Contest("command", "alarm", our_command, peers, close)
-    for shape in ("chain", "tree", "star"):
-        for count in (1_000, 10_000, 100_000):
-            yield Contest("scaling", f"{shape}-{count}", partial(our_tree, shape, count), {}, close)
 
 
 def flat(answer):
@@ -203,63 +191,3 @@ class Scored:
         names = self.model.variables
         states = [self.model.states(n)[p] for n, p in zip(names, self.positions, strict=True)]
         return float, (self.model.energy(dict(zip(names, states, strict=True))),)
-
-
-def our_load(name):
-    import sepset as ss
-
-    path = plain_file(name)
-    for _ in range(20):
-        yield lambda: len(ss.load(path).variables)
-
-
-def agrum_load(name):
-    import pyagrum as gum
-
-    path = plain_file(name)
-    for _ in range(20):
-        yield lambda: gum.loadBN(path).size()
-
-
-def our_command():
-    command = [Path(sys.executable).with_name("sepset"), "query", plain_file("alarm"), "--json"]
-    environment = {name: value for name, value in os.environ.items() if name != "SEPSET_JIT"}
-    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # pip writes bytecode when it installs
-    environment["SEPSET_CACHE_DIR"] = scratch().name  # empty, as after installing
-
-    def call():
-        output = subprocess.check_output([*command, "-e", "BP=LOW"], env=environment)
-        return json.loads(output)["marginals"]["HYPOVOLEMIA"]["TRUE"]
-
-    for _ in range(10):
-        yield call
-
-
-def agrum_script():
-    script = f"""
-import pyagrum as gum
-network = gum.loadBN({plain_file("alarm")!r})
-inference = gum.LazyPropagation(network)
-inference.setEvidence({{"BP": "LOW"}})
-print({{name: inference.posterior(name).tolist() for name in network.names()}}["HYPOVOLEMIA"][0])
-"""
-    for _ in range(10):
-        yield lambda: float(subprocess.check_output([sys.executable, "-c", script]))
-
-
-def our_tree(shape, count):
-    """Build a binary tree-shaped network, and ask for all its marginals once."""
-    import sepset as ss
-
-    random = np.random.default_rng(0)
-    parent = {"chain": lambda v: v - 1, "tree": random.integers, "star": lambda v: 0}[shape]
-    parents = [int(parent(v)) for v in range(1, count)]
-    evidence = {v: v % 2 for v in range(4, count, 5)}
-
-    def call():
-        nodes = [ss.CPT(v, (0, 1), [[0.9, 0.1], [0.2, 0.8]], [p]) for v, p in enumerate(parents, 1)]
-        model = ss.BayesNet([ss.CPT(0, (0, 1), [0.5, 0.5]), *nodes])
-        return model.marginals(evidence=evidence).probs[0]
-
-    for _ in range(5):
-        yield call

@@ -1,19 +1,22 @@
 """Run each contender in a process of its own, on the same inputs, and compare them."""
 
+import contextlib
 import multiprocessing
 import os
 import resource
 import statistics
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-DATA = Path(os.environ.get("SEPSET_DATA", Path(__file__).parents[2] / "shared" / "data"))
+DATA = Path(os.environ.get("SEPSET_DATA", Path(__file__).parents[2] / "shared" / "data")).resolve()
 
-SECONDS_OF_CALLS = 1.5
-FEWEST_CALLS = 3
+SECONDS_OF_CALLS = 1.0
+FEWEST_CALLS, MOST_CALLS = 3, 500
 MEMORY_LIMIT = 12 * 2**30
 
 
@@ -40,22 +43,28 @@ class Contest:
     agree: Callable  # of our answer and a peer's
     timeout: float = 30
     digest: Callable | None = None  # makes an answer small, outside the timing
+    target: float = 2  # the least ratio that counts as a success
 
 
 @dataclass
 class Outcome:
     contest: Contest
     ours: float
+    peak_bytes: int  # of our process, with its inputs
     peers: dict[str, float] = field(default_factory=dict)  # seconds, by tool
     faults: list[str] = field(default_factory=list)
     disagrees: bool = False
+
+    @property
+    def ratio(self):
+        return min(self.peers.values()) / self.ours
 
 
 def run(contest):
     ours = _in_process(contest.ours, contest.digest, max(contest.timeout, 120))
     if isinstance(ours, str):
         raise RuntimeError(f"sepset failed on {contest.job}, {contest.subject}: {ours}")
-    outcome = Outcome(contest, statistics.median(ours[0]))
+    outcome = Outcome(contest, statistics.median(ours[0]), ours[2])
     for name, contender in contest.peers.items():
         theirs = _in_process(contender, contest.digest, contest.timeout)
         if isinstance(theirs, str):
@@ -73,7 +82,7 @@ def run(contest):
 
 
 def _in_process(contender, digest, timeout):
-    """The contender's times and answers, or why there are none."""
+    """The contender's times, answers and peak of memory, or why there are none."""
     context = multiprocessing.get_context("spawn")
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=_time_calls, args=(contender, digest, sender))
@@ -103,6 +112,16 @@ def _time_calls(contender, digest, sender):
             del answer
             if len(times) > FEWEST_CALLS and sum(times[1:]) > SECONDS_OF_CALLS:
                 break
-        sender.send((times[1:], answers))
+        sender.send((times[1:], answers, 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
     except Exception as error:
         sender.send(f"{type(error).__name__}: {str(error)[:80]}")
+
+
+def repeated(prepare, *arguments):
+    """A contender from a function that prepares one call, which is then made again and again."""
+    return partial(_repeat, prepare, arguments)
+
+
+def _repeat(prepare, arguments):
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        yield from [prepare(*arguments)] * MOST_CALLS

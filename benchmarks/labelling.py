@@ -25,24 +25,24 @@ def contests():
             "PyMaxflow": partial(timed, subject, pymaxflow_cut),
             "bkgco": partial(timed, subject, bkgco_cut),
         }
-        yield contest("cut", subject, our_labels, peers, 1e-9, timeout=120)
+        yield contest("cut", subject, our_labels, peers, 1e-9, 2 if "small" in subject else 6)
     for subject in ("mesh", "neighbours", "random"):
         peers = {"bkgco": partial(timed, subject, bkgco_graph_cut)}
-        yield contest("graph-cut", subject, our_graph_cut, peers, 1e-9, timeout=120)
+        yield contest("graph-cut", subject, our_graph_cut, peers, 1e-9, 2)
     for subject in ("stereo", "potts-1MP"):
         peers = {"bkgco": partial(timed, subject, bkgco_expansion)}
         ours = partial(our_labels, method="expansion")
-        yield contest("expansion", subject, ours, peers, 1e-3, timeout=120)
+        yield contest("expansion", subject, ours, peers, 1e-3, 4)
     peers = {"NumPy checkerboard": partial(timed, "flips-1MP", checkerboard)}
-    yield contest("icm", "flips-1MP", partial(our_labels, method="icm"), peers, 1e-2)
+    yield contest("icm", "flips-1MP", partial(our_labels, method="icm"), peers, 1e-2, 10)
 
 
-def contest(job, subject, solver, peers, tolerance, timeout=30):
+def contest(job, subject, solver, peers, tolerance, target):
     def agree(ours, theirs):
         return abs(ours - theirs) <= tolerance * abs(theirs)
 
     ours = partial(timed, subject, solver)
-    return Contest(job, subject, ours, peers, agree, timeout, partial(energy, subject))
+    return Contest(job, subject, ours, peers, agree, 120, partial(energy, subject), target)
 
 
 def timed(subject, solver):

@@ -29,18 +29,40 @@ def contests():
         peers = {"pyAgrum": partial(agrum_loop, name)}
         agree = partial(np.allclose, atol=1e-5)
         yield Contest(
-            "predict", f"{name}, {rows:,}", partial(our_posteriors, name), peers, agree, 200
+            "predict",
+            f"{name}, {rows:,}",
+            partial(our_posteriors, name),
+            peers,
+            agree,
+            200,
+            target=50 if name == "alarm" else 5,
         )
     for name, rows in (("alarm", 100_000), ("andes", 20_000), ("hepar2", 5_000)):
         peers = {"bnlearn": partial(bnlearn, name, rows, "hc(d)", "score(x, d)")}
         ours = partial(our_search, name, rows)
-        yield Contest("search", f"{name}, {rows:,}", ours, peers, lambda a, b: a > b - 0.01, 200)
+        yield Contest(
+            "search",
+            f"{name}, {rows:,}",
+            ours,
+            peers,
+            lambda a, b: a > b - 0.01,
+            200,
+            target=20 if rows > 5000 else 2,
+        )
     for name, rows in (("alarm", 100_000), ("win95pts", 20_000)):
         peers = {"bnlearn": partial(bnlearn, name, rows, "pc.stable(d)", "narcs(x)")}
         ours = partial(our_pc, name, rows)
-        yield Contest("pc", f"{name}, {rows:,}", ours, peers, lambda a, b: abs(a - b) <= 3, 200)
+        yield Contest(
+            "pc", f"{name}, {rows:,}", ours, peers, lambda a, b: abs(a - b) <= 3, 200, target=10
+        )
     yield Contest(
-        "em-step", "alarm, 5,000", our_step, {"pyAgrum": agrum_step}, lambda *_: True, 200
+        "em-step",
+        "alarm, 5,000",
+        our_step,
+        {"pyAgrum": agrum_step},
+        lambda *_: True,
+        200,
+        target=200,
     )
     for kind in ("category", "str"):
         peers = {

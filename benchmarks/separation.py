@@ -23,8 +23,6 @@ def contests():
     for name in ("munin", "alarm", "link"):
         peers = {peer.__name__: partial(peer, name) for peer in (ciflypy, pyAgrum, networkx)}
         yield Contest("separation", name, partial(ours, name), peers, operator.eq)
-    for count in (10_000, 100_000, 1_000_000):
-        yield Contest("graph-scaling", f"chain-{count}", partial(our_chain, count), {}, operator.eq)
     yield Contest("markov-properties", "10 binary", our_properties, {}, operator.eq)
 
 
@@ -68,15 +66,6 @@ def networkx(name):
     theirs = graph.to_networkx()
     for a, b, given in questions(graph):
         yield partial(networkx.is_d_separator, theirs, a, b, set(given))
-
-
-def our_chain(count):
-    """Build a chain, and test and explain the separation of its ends."""
-    import sepset as ss
-
-    edges = [(i, i + 1) for i in range(count - 1)]
-    for _ in range(3):
-        yield lambda: bool(ss.DAG(edges).explain(0, count - 1, [count // 2]))
 
 
 def our_properties():

@@ -113,7 +113,7 @@ ATTEMPTS = {
     "noisy node": lambda: noisy_or(40).save("m.bif"),
     "1,000,000": lambda: load("m.uai", "MARKOV 1 1000001 0"),
     "32 deep": lambda: load("m.net", "{" * 10**6),
-    "64 deep": lambda: load("m.xml", "<a>" * 10**6),
+    "64 deep": lambda: load("m.xml", "<a>" * 10**7),
     "entity": lambda: load("m.xml", '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>'),
     "nested too deeply": lambda: load("m.json", "[" * 10**6),
     "pixels": large_image,

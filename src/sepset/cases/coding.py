@@ -1,5 +1,6 @@
 """From a table's cells to a model's state numbers, and back."""
 
+import functools
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from sepset.core.variables import Variables
 
 _UNKNOWN = -2
 _FEWEST_SHARED_ROWS = 5_000
+_MOST_KEPT_STATES = 100
 
 
 def coded(
@@ -95,8 +97,19 @@ def label_index(labels: Sequence[Hashable], name: Hashable = None) -> Any:
 
 
 def categories(states: Labels) -> pd.CategoricalDtype:
+    """pandas takes long to make one, so the types of short lists of states are kept."""
+    make = _kept_categories if len(states) <= _MOST_KEPT_STATES else _categories
+    return make(*states.values)
+
+
+def _categories(*states: Hashable) -> pd.CategoricalDtype:
     """pandas would take the state None for a gap, so that one goes by its text."""
-    return pd.CategoricalDtype(label_index(["None" if s is None else s for s in states.values]))
+    return pd.CategoricalDtype(
+        label_index(["None" if state is None else state for state in states])
+    )
+
+
+_kept_categories = functools.lru_cache(4096, typed=True)(_categories)
 
 
 def categorical(codes: NDArray[Any], states: Labels) -> pd.Categorical:

@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
+from sepset.cases.coding import categorical
 from sepset.cases.formulas import unescaped
 from sepset.cases.header import HEAD_ROWS, find_header
 from sepset.cases.table import Table
@@ -65,7 +66,9 @@ def _layout(path: str, variables: Labels | None) -> _Layout:
             break
         lines[number] = "\n"
     best: tuple[float, _Layout] | None = None
-    for delimiter in _DELIMITERS:
+    text = "".join(lines)
+    absent = [each for each in _DELIMITERS if each not in text]  # these all give one column
+    for delimiter in (each for each in _DELIMITERS if each not in absent[1:]):
         try:
             records = list(itertools.islice(_records(lines, delimiter), HEAD_ROWS))
         except csv.Error as error:  # a wide row is one huge field under the wrong delimiter
@@ -76,7 +79,7 @@ def _layout(path: str, variables: Labels | None) -> _Layout:
         position, fit = find_header([row for _, row in records], variables)
         if best is None or fit > best[0]:
             line_number, names = records[position]
-            spaced = f'{delimiter} "' in "".join(lines) and f'{delimiter}"' not in "".join(lines)
+            spaced = f'{delimiter} "' in text and f'{delimiter}"' not in text
             names = [unescaped(name.strip()) for name in names]
             encoding = guess.original_encoding or "utf-8"
             encoding = "utf-8" if encoding == "ascii" else encoding
@@ -227,16 +230,16 @@ def _place(layout: _Layout, first: int, row: int) -> str:
 
 
 def _labels(layout: _Layout, column: Any) -> pd.Categorical:
-    import pyarrow.compute as pc
-
     cells = column.chunk(0)
     codes, texts = cells.indices.to_numpy(), cells.dictionary
-    if pc.any(pc.match_substring_regex(texts, "^'|^ +\"")).as_py():
+    if re.search(b"'| \"", texts.buffers()[2] or b""):
         plain = [
             unescaped(_unquoted(text) if layout.spaced else text) for text in texts.to_pylist()
         ]
         merged = pa.array(plain).dictionary_encode()
         codes, texts = merged.indices.to_numpy()[codes], merged.dictionary
+    if 0 < len(texts) <= HEAD_ROWS:
+        return categorical(codes, Labels(texts.to_pylist(), "the cells"))
     return pd.Categorical.from_codes(codes, pd.Index(texts.to_pandas()), validate=False)
 
 

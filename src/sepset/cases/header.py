@@ -1,5 +1,6 @@
 """Find the header among the first rows of a file, below any titles and notes."""
 
+import functools
 from collections import Counter
 from collections.abc import Sequence
 
@@ -13,9 +14,10 @@ def find_header(rows: Sequence[Sequence[str]], variables: Labels | None) -> tupl
 
     It is the row that names the most `variables`, or else the first that fills the table's width.
     """
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    filled = [sum(map(bool, map(str.strip, row))) for row in rows]
     if variables is not None:
-        named = [len({variables.find(cell) for cell in row} - {None}) for row in rows]
+        find = functools.cache(variables.find)
+        named = [len(set(map(find, row)) - {None}) for row in rows]
         # Numbered variables have the same names as states, so that cases can look like headers.
         best = max(named, default=0)
         for position, count in enumerate(named):

@@ -11,7 +11,7 @@ from sepset.core.arrays import Floats, check_table_size, frozen_numbers, weighte
 from sepset.core.errors import EvidenceError, ModelError
 from sepset.core.html import table_html
 from sepset.core.labels import Labels, listed
-from sepset.core.text import Bar, probability_text, table_text
+from sepset.core.text import bar, probability_text, table_text
 from sepset.core.variables import state_labels
 
 if TYPE_CHECKING:
@@ -285,7 +285,7 @@ class Joint(Factor):
         return ["probability", ""]
 
     def _cells(self, value: float) -> list[Any]:
-        return [probability_text(value), Bar(value)]
+        return [probability_text(value), bar(value)]
 
 
 class Factors:

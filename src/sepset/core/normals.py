@@ -10,7 +10,7 @@ from sepset.core.arrays import Floats
 from sepset.core.errors import UnknownLabelError
 from sepset.core.html import table_html
 from sepset.core.labels import Labels
-from sepset.core.text import MOST_ROWS, Bar, probability_text, table_text
+from sepset.core.text import MOST_ROWS, bar, probability_text, table_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -210,7 +210,7 @@ class Distributions(Mapping[Any, Any]):
     def _rows(self) -> Iterator[tuple[Any, ...]]:
         for *index, state in np.ndindex(self.probs.shape):
             name, p = element_name(self.name, tuple(index)), self.probs[*index, state]
-            yield "" if state else name, self.states[state], probability_text(p), Bar(p)
+            yield "" if state else name, self.states[state], probability_text(p), bar(p)
 
     def to_pandas(self) -> "pd.DataFrame":
         """A row for each copy, and a column for each state.

@@ -1,7 +1,8 @@
 """What questions return. Results are light views that do their work when they are read."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate, chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,11 +11,23 @@ from sepset.core.arrays import Floats, Ints, ranges
 from sepset.core.errors import UnknownLabelError
 from sepset.core.html import table_html
 from sepset.core.labels import Labels
-from sepset.core.text import MOST_ROWS, Bar, probability_text, size_text, table_text
+from sepset.core.text import MOST_ROWS, bar, probability_text, size_text, table_text
 from sepset.core.variables import Variables
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+def _rows(
+    names: Sequence[Any], states: Sequence[Labels], probs: Floats
+) -> Iterator[tuple[Any, ...]]:
+    """A row for each state, with the name on each variable's first."""
+    labels, chances = [each.values for each in states], probs.tolist()
+    heads = [""] * len(chances)
+    for name, row in zip(names, accumulate(map(len, labels), initial=0), strict=False):
+        heads[row] = name
+    cells = chain.from_iterable(labels), map(probability_text, chances), map(bar, chances)
+    return zip(heads, *cells, strict=True)
 
 
 class Distribution(Mapping[Any, float]):
@@ -65,8 +78,7 @@ class Distribution(Mapping[Any, float]):
         return pd.Series(self.probs, index, name="probability", copy=True)
 
     def _rows(self) -> Iterator[tuple[Any, ...]]:
-        for row, (state, probability) in enumerate(zip(self.states, self.probs, strict=True)):
-            yield "" if row else self.name, state, probability_text(probability), Bar(probability)
+        return _rows([self.name], [self._states], self.probs)
 
     def __repr__(self) -> str:
         return table_text(self._rows(), len(self))
@@ -184,15 +196,22 @@ class Marginals(Mapping[Any, Distribution]):
         B  flat  0.1000  ██▍
         ... and 5 more rows
         """
-        rows = (row for distribution in self.values() for row in distribution._rows())
-        return table_text(rows, self._flat().size, most_rows)
+        return table_text(self._rows(most_rows), self._flat().size, most_rows)
+
+    def _rows(self, most: int | None) -> Iterator[tuple[Any, ...]]:
+        variables = self._variables
+        chosen = range(len(self))[:most] if self._chosen is None else self._chosen[:most].tolist()
+        states = [variables.states[v] for v in chosen]
+        names = [variables.names.values[v] for v in chosen]
+        return _rows(names, states, self._flat()[: variables.sizes[chosen].sum()])
 
     def __repr__(self) -> str:
         return f"Marginals ({self.description})\n{self.to_text(MOST_ROWS)}"
 
     def _repr_html_(self) -> str:
-        rows = (row for distribution in self.values() for row in distribution._rows())
-        return table_html(f"Marginals ({self.description})", rows, self._flat().size)
+        return table_html(
+            f"Marginals ({self.description})", self._rows(MOST_ROWS), self._flat().size
+        )
 
 
 @dataclass(frozen=True)

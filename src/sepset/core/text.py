@@ -1,7 +1,8 @@
 """Plain-text tables, bars and sizes, for printed results and for the command."""
 
+import functools
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 MOST_ROWS = 60
@@ -19,15 +20,21 @@ def shown(label: Any) -> str:
     )
 
 
-class Bar:
+class Bar(str):
     """A probability as a cell of a table."""
 
-    def __init__(self, share: float) -> None:
-        self.share = share
+    share: float
 
-    def __str__(self) -> str:
-        full, eighths = divmod(round(8 * _BAR_CELLS * self.share), 8)
-        return ("█" * full + _EIGHTHS[eighths]).rstrip()
+
+@functools.cache
+def _bar_of(eighths: int) -> Bar:
+    cell = Bar(("█" * (eighths // 8) + _EIGHTHS[eighths % 8]).rstrip())
+    cell.share = eighths / (8 * _BAR_CELLS)
+    return cell
+
+
+def bar(share: float) -> Bar:
+    return _bar_of(round(8 * _BAR_CELLS * share))
 
 
 def probability_text(probability: float) -> str:
@@ -45,19 +52,22 @@ def size_text(size: float) -> str:
 
 def table_text(rows: Iterable[Sequence[Any]], count: int = 0, most: int | None = MOST_ROWS) -> str:
     """Align the first `most` of `count` rows in columns."""
-    from rich.cells import cell_len
-
-    cells = [[shown(cell) for cell in row] for row in islice(rows, most)]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    lines = [
-        "  ".join(
-            cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)
-        )
-        for row in cells
-    ]
+    columns = [list(map(str, column)) for column in zip(*islice(rows, most), strict=True)]
+    columns = [each if "".join(each).isprintable() else [*map(shown, each)] for each in columns]
+    columns[:-1] = map(_padded, columns[:-1])
+    lines = list(map(str.rstrip, map("  ".join, zip(*columns, strict=True))))
     if count > len(lines):
         lines.append(f"... and {count - len(lines):,} more rows")
-    return "\n".join(line.rstrip() for line in lines)
+    return "\n".join(lines)
+
+
+def _padded(cells: list[str]) -> list[str]:
+    if "".join(cells).isascii():
+        return list(map(str.ljust, cells, repeat(max(map(len, cells)))))
+    from rich.cells import cell_len
+
+    width = max(map(cell_len, cells))
+    return [cell + " " * (width - cell_len(cell)) for cell in cells]
 
 
 def counted(count: int, noun: str) -> str:

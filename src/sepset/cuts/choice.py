@@ -5,7 +5,6 @@ it makes no difference, the first label is kept.
 """
 
 import itertools
-from typing import Any
 
 import numpy as np
 
@@ -84,16 +83,21 @@ def cut(
         scans = own, own if earlier is None else (0, 0)
         return finished(maxflow.Solver(arcs, graph, own, scans, np.full(2, 2)))
 
-    def join(pair: int) -> Ints | None:
-        low, middle, high = bounds[2 * pair : 2 * pair + 3]
+    def join(width: int, strip: int, tops: Ints) -> Ints | None:
+        """Solve two ranges of `width` strips as one."""
+        low, middle, high = bounds[strip // (2 * width) * 2 * width :: width][:3]
         border = max(low, middle - reach), min(high, middle + reach)
-        deepest = np.maximum(*tops[2 * pair : 2 * pair + 2])
-        return finished(maxflow.Solver(arcs, graph, (low, high), (border, border), deepest))
+        return finished(maxflow.Solver(arcs, graph, (low, high), (border, border), tops))
 
-    tops: list[Any] = in_parallel(start, len(bounds) - 1)
-    while all(each is not None for each in tops):
-        if len(tops) == 1:
-            return True
-        tops = in_parallel(join, len(tops) // 2)
-        bounds = bounds[::2]
-    return False
+    def climb(strip: int) -> bool:
+        """Whoever finishes the second of two ranges joins them, so that no thread waits."""
+        tops, width = start(strip), 1
+        while tops is not None and width < len(bounds) - 1:
+            other = solved.setdefault((width, strip // (2 * width)), tops)
+            if other is tops:
+                break
+            tops, width = join(width, strip, np.maximum(tops, other)), 2 * width
+        return tops is not None
+
+    solved: dict[tuple[int, int], Ints] = {}
+    return all(in_parallel(climb, len(bounds) - 1))

@@ -4,6 +4,7 @@ Commas and bars between words are optional, and text between blocks is a comment
 lists its entries with the node's own state slowest and the last parent's fastest.
 """
 
+import functools
 import itertools
 import math
 import re
@@ -167,7 +168,7 @@ def write(network: Network, annotations: Annotations) -> Iterator[str]:
     spelling.require_directed(network, "BIF")
     variables = network.variables
     names = _spelled(variables.names)
-    states = [_spelled(labels) for labels in variables.states]
+    states, texts = list(map(functools.cache(_spelled), variables.states)), spelling.RowTexts(", ")
     yield "network unknown {\n}\n"
     for own, name, labels in zip(variables.names.values, names, states, strict=True):
         yield f"variable {name} {{\n"
@@ -178,14 +179,13 @@ def write(network: Network, annotations: Annotations) -> Iterator[str]:
             yield f"  property position = ({', '.join(map(spelling.number_text, position))}) ;\n"
         yield "}\n"
     for variable, name in enumerate(names):
-        parents, table = network.parents(variable), network.full_table(variable)
+        parents, rows = network.parents(variable), texts.of(network.full_table(variable))
         if not parents:
-            yield f"probability ( {name} ) {{\n  table {spelling.row_text(table, ', ')};\n}}\n"
+            yield f"probability ( {name} ) {{\n  table {rows[0]};\n}}\n"
             continue
         yield f"probability ( {name} | {', '.join(names[parent] for parent in parents)} ) {{\n"
-        settings = itertools.product(*(states[parent] for parent in parents))
-        for setting, row in zip(settings, table.reshape(-1, table.shape[-1]), strict=True):
-            yield f"  ({', '.join(setting)}) {spelling.row_text(row, ', ')};\n"
+        settings = map(", ".join, itertools.product(*(states[parent] for parent in parents)))
+        yield from (f"  ({setting}) {row};\n" for setting, row in zip(settings, rows, strict=True))
         yield "}\n"
 
 

@@ -7,13 +7,13 @@ from sepset.formats.source import Source
 
 MOST_DEPTH = 32
 STRING = r'"(?:[^"\\]++|\\.)*+"'
-_MARK = re.compile(rf'{STRING}|([{{}};"])', re.S)
+_STATEMENT = re.compile(rf'\s*+((?:[^{{}};"]++|{STRING})*+)([{{}};"])', re.S)
 _ITEM = re.compile(rf'({STRING})|([^\s,()"]+)', re.S)
 _ESCAPE = re.compile(r"\\(\n[ \t]*|.)", re.S)
 _FIELD = re.compile(r"(\w++)\s*+[=:]")
 
 
-@dataclass
+@dataclass(slots=True)
 class Block:
     """A statement, or with `body` a block. `place` is where its text starts."""
 
@@ -43,7 +43,7 @@ def unquoted(text: str) -> str:
             else {"n": "\n", "t": "\t", '"': '"', "\\": "\\"}.get(found[1], found[0])
         )
 
-    return _ESCAPE.sub(plain, text[1:-1])
+    return _ESCAPE.sub(plain, text[1:-1]) if "\\" in text else text[1:-1]
 
 
 def quoted(text: str) -> str:
@@ -55,28 +55,28 @@ def text_of(fields: dict[str, Block], key: str) -> str | None:
 
 
 def blocks(source: Source, comment: str) -> list[Block]:
-    pattern = re.compile(f'({STRING}|".*)|{comment}', re.S)
-    text = pattern.sub(lambda found: found[1] or " " * len(found[0]), source.text)
+    text = source.text
+    if re.search(comment, text, re.S):
+        pattern = re.compile(f'({STRING}|".*)|{comment}', re.S)
+        text = pattern.sub(lambda found: found[1] or " " * len(found[0]), text)
     stack, start = [Block(0, "", [])], 0
-    for mark in _MARK.finditer(text):
-        if not mark[1]:
-            continue
-        if mark[1] == '"':
-            raise source.error(mark.start(), "a quote is not closed")
-        piece = text[start : mark.start()].lstrip()
-        found, start = Block(mark.start() - len(piece), piece.rstrip()), mark.end()
-        if piece or mark[1] == "{":
+    while statement := _STATEMENT.match(text, start):
+        (piece, mark), start = statement.groups(), statement.end()
+        if mark == '"':
+            raise source.error(start - 1, "a quote is not closed")
+        found = Block(statement.start(1), piece.rstrip())
+        if piece or mark == "{":
             stack[-1].body.append(found)  # type: ignore[union-attr]
-        if mark[1] == "{":
+        if mark == "{":
             found.body = []
             stack.append(found)
-        elif mark[1] == "}":
+        elif mark == "}":
             stack.pop()
         if not 0 < len(stack) <= MOST_DEPTH:
             cause = (
                 f"blocks are nested over {MOST_DEPTH} deep" if stack else "this } closes nothing"
             )
-            raise source.error(mark.start(), cause)
+            raise source.error(start - 1, cause)
     if len(stack) > 1:
         line = source.line_at(stack[-1].place)
         raise source.error(len(text), f"the file ends inside the block from line {line}")

@@ -13,7 +13,7 @@ from sepset.core.errors import EvidenceError, FormatError, ModelError
 from sepset.core.labels import Labels
 from sepset.core.nodes import CPT
 from sepset.core.variables import state_labels
-from sepset.formats.source import Parsed, Source
+from sepset.formats.source import Parsed, Place, Source
 
 MOST_PARENTS = 31
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
@@ -22,7 +22,7 @@ _PUNCTUATION = str.maketrans("(),", "   ")
 
 
 class Declarations:
-    """A `place` is a position in the source's text. Declare all variables before any table."""
+    """Declare all variables before any table."""
 
     def __init__(self, source: Source) -> None:
         self.source = source
@@ -30,20 +30,24 @@ class Declarations:
         self.nodes: dict[Hashable, Any] = {}
         self.titles: dict[Hashable, str] = {}
         self.positions: dict[Hashable, tuple[float, float]] = {}
-        self._places: dict[Hashable, int] = {}
+        self._places: dict[Hashable, Place] = {}
         self._names: Labels | None = None
+        self._shared: dict[tuple[Hashable, ...], Labels] = {}
         self._entries = 0
 
-    def refuse(self, place: int, name: str, what: str) -> FormatError:
+    def refuse(self, place: Place, name: str, what: str) -> FormatError:
         return self.source.error(place, f"{name!r} is {what}, which sepset does not model")
 
-    def variable(self, place: int, name: str, states: Iterable[Hashable]) -> None:
+    def variable(self, place: Place, name: str, states: Iterable[Hashable]) -> None:
         if name in self.states or not name:
             raise self.source.error(
                 place, f"{name!r} is declared twice" if name else "a node has no name"
             )
         try:
-            self.states[name] = state_labels(list(states), name)
+            values = tuple(states)
+            if values not in self._shared:
+                self._shared[values] = state_labels(values, name)
+            self.states[name] = self._shared[values]
         except ModelError as error:
             raise self.source.error(place, str(error)) from None
         self._places[name] = place
@@ -55,7 +59,7 @@ class Declarations:
         if found and math.isfinite(float(found[1]) + float(found[2])):
             self.positions[name] = float(found[1]), float(found[2])
 
-    def family(self, place: int, names: Sequence[str]) -> list[Any]:
+    def family(self, place: Place, names: Sequence[str]) -> list[Any]:
         """The declared spellings of these names."""
         self._names = self._names or Labels(self.states, "the variables")
         try:
@@ -63,7 +67,7 @@ class Declarations:
         except EvidenceError as error:
             raise self.source.error(place, str(error)) from None
 
-    def shape(self, place: int, name: str, parents: Sequence[str]) -> list[int]:
+    def shape(self, place: Place, name: str, parents: Sequence[str]) -> list[int]:
         """Of the table, which is counted against the limits before anything is allocated."""
         shape = [len(self.states[variable]) for variable in (*parents, name)]
         self._entries += math.prod(shape[: MOST_PARENTS + 1])
@@ -72,7 +76,7 @@ class Declarations:
             raise self.source.error(place, f"the table of {name!r} is over the limit of {limit}")
         return shape
 
-    def numbers(self, place: int, text: str, *counts: int) -> list[float]:
+    def numbers(self, place: Place, text: str, *counts: int) -> list[float]:
         """Those in `text`, which must be as many as one of `counts`."""
         try:
             numbers = list(map(float, text.translate(_PUNCTUATION).split()))
@@ -86,7 +90,12 @@ class Declarations:
             )
         return numbers
 
-    def certain(self, place: int, name: str, shape: list[int], outcomes: list[Any]) -> Floats:
+    def array(self, place: Place, text: str, shape: Sequence[int]) -> Floats:
+        """The numbers in `text`, with the last axis running fastest."""
+        count = math.prod(shape)
+        return np.fromiter(self.numbers(place, text, count), float, count).reshape(shape)
+
+    def certain(self, place: Place, name: str, shape: list[int], outcomes: list[Any]) -> Floats:
         """The table of a node that takes these states, or those at these positions, for sure."""
         if len(outcomes) != math.prod(shape[:-1]):
             raise self.source.error(
@@ -96,7 +105,7 @@ class Declarations:
         table[np.arange(len(outcomes)), [self.state(place, name, each) for each in outcomes]] = 1
         return table.reshape(shape)
 
-    def state(self, place: int, name: str, outcome: str | int) -> int:
+    def state(self, place: Place, name: str, outcome: str | int) -> int:
         if isinstance(outcome, int) and 0 <= outcome < len(self.states[name]):
             return outcome
         if isinstance(outcome, int):
@@ -108,7 +117,7 @@ class Declarations:
 
     def from_rows(
         self,
-        place: int,
+        place: Place,
         name: str,
         shape: list[int],
         rows: dict[int, list[float]],
@@ -126,10 +135,10 @@ class Declarations:
             table[list(rows)] = list(rows.values())
         return table.reshape(shape)
 
-    def table(self, place: int, name: str, parents: Sequence[str], table: Any) -> None:
+    def table(self, place: Place, name: str, parents: Sequence[str], table: Any) -> None:
         self.node(place, CPT(name, self.states[name], table, parents))
 
-    def node(self, place: int, node: Any) -> None:
+    def node(self, place: Place, node: Any) -> None:
         if self.nodes.setdefault(node.name, node) is not node:
             raise self.source.error(place, f"{node.name!r} has a second table")
         self._places[node.name] = place

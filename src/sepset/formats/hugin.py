@@ -1,7 +1,7 @@
 """Hugin's NET language. In a table the node's own state runs fastest, and rows may be counts."""
 
+import functools
 import itertools
-import math
 import re
 from collections.abc import Iterator
 
@@ -61,6 +61,8 @@ def read(source: Source) -> Parsed:
 def _names(found: Declarations, text: str) -> list[str]:
     """bnlearn writes names with spaces as they are."""
     words, names = text.split(), list[str]()
+    if all(word in found.states for word in words):
+        return words
     while words:
         length = next(
             (n for n in range(1, min(len(words), 8) + 1) if " ".join(words[:n]) in found.states), 1
@@ -95,7 +97,7 @@ def _table(found: Declarations, block: Block, name: str, parents: list[str]) -> 
                 raise found.source.error(statement.place, cause)
         return np.full(shape, 1 / shape[-1])
     data = fields["data"]
-    table = np.reshape(found.numbers(data.place, data.text, math.prod(shape)), shape)
+    table = found.array(data.place, data.text, shape)
     with np.errstate(over="ignore", invalid="ignore"):
         sums = table.sum(-1, keepdims=True)
         return table / np.where((np.abs(sums - 1) > 1e-12) & (sums > 0), sums, 1)
@@ -106,12 +108,15 @@ def write(network: Network, annotations: Annotations) -> Iterator[str]:
     variables = network.variables
     names = spelling.texts(variables.names, "Hugin's format")
     ids = spelling.identifiers(names, "node_")
+    rows = spelling.RowTexts(" ")
+    listed = functools.cache(
+        lambda labels: " ".join(map(quoted, spelling.texts(labels, "Hugin's format")))
+    )
     yield "net\n{\n}\n"
     for name, text, own, labels in zip(
         variables.names.values, names, ids, variables.states, strict=True
     ):
-        states = spelling.texts(labels, "Hugin's format")
-        yield f"\nnode {own}\n{{\n  states = ({' '.join(map(quoted, states))});\n"
+        yield f"\nnode {own}\n{{\n  states = ({listed(labels)});\n"
         yield f"  label = {quoted(annotations.titles.get(name, text))};\n"
         if position := annotations.positions.get(name):
             yield f"  position = ({round(position[0])} {round(position[1])});\n"
@@ -121,12 +126,11 @@ def write(network: Network, annotations: Annotations) -> Iterator[str]:
     for variable, own in enumerate(ids):
         parents = "".join(f" {ids[parent]}" for parent in network.parents(variable))
         yield f"\npotential ({own}{' |' * bool(parents)}{parents})\n{{\n"
-        yield f"  data = {_nested(network.full_table(variable))};\n}}\n"
+        table = network.full_table(variable)
+        yield f"  data = {_nested(rows.of(table), table.shape[:-1])};\n}}\n"
 
 
-def _nested(table: Floats) -> str:
-    return (
-        f"({spelling.row_text(table)})"
-        if table.ndim == 1
-        else "(" + "\n    ".join(map(_nested, table)) + ")"
-    )
+def _nested(rows: list[str], shape: tuple[int, ...]) -> str:
+    for size in reversed(shape):
+        rows = ["(" + ")\n    (".join(rows[i : i + size]) + ")" for i in range(0, len(rows), size)]
+    return f"({rows[0]})"

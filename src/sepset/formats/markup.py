@@ -1,71 +1,77 @@
-"""XML as a small tree that remembers where each element was. Nothing outside the file is read."""
+"""XML as an element tree, with tags in lower case and without namespaces.
 
+Nothing outside the file is read. An element serves as a place in the source, and its line is found
+only if there is a fault to report.
+"""
+
+import functools
+import io
 import re
-from dataclasses import dataclass, field
+from contextlib import suppress
+from xml.etree.ElementTree import Element, ParseError, iterparse
 from xml.parsers import expat
 
 from sepset.formats.source import Source
 
 MOST_DEPTH = 64
+_PIECE = 1 << 16
 # JavaBayes writes an XML declaration in capitals, and aGrUM comments with single dashes.
 _SKIPPED = re.compile(
-    r"<!--.*?(?:-->|\Z)|<!\[CDATA\[.*?(?:\]\]>|\Z)|(<\?xml[^>]*+>|<!-[^>]*+>)", re.I | re.S
+    r"<(?:!--.*?(?:-->|\Z)|!\[CDATA\[.*?(?:\]\]>|\Z)"
+    r"|(\?[xX][mM][lL][^>]*+>|!-[^>]*+>)|!ENTITY[\s%]*(\S{1,40}))",
+    re.S,
 )
 
 
-@dataclass
-class Element:
-    tag: str  # in lower case and without a namespace, as are the keys of `attributes`
-    place: int
-    attributes: dict[str, str]
-    children: list["Element"] = field(default_factory=list)
-    pieces: list[str] = field(default_factory=list)
-
-    @property
-    def text(self) -> str:
-        return "".join(self.pieces).strip()
-
-    def all(self, *tags: str) -> list["Element"]:
-        return [child for child in self.children if child.tag in tags]
-
-    def text_of(self, tag: str) -> str:
-        return next((child.text for child in self.all(tag)), "")
+def text_of(element: Element, tag: str = ".") -> str:
+    """That of the element's first child with this tag, or by default its own."""
+    return ((element.text if tag == "." else element.findtext(tag)) or "").strip()
 
 
 def parse(source: Source) -> Element:
-    text = _SKIPPED.sub(
-        lambda found: re.sub(".", " ", found[0]) if found[1] else found[0], source.text
-    )
-    line_starts = [0, *(found.end() for found in re.finditer("\n", text))]
-    parser, stack = expat.ParserCreate(), [Element("", 0, {})]
+    def blanked(found: re.Match[str]) -> str:
+        if found[2]:
+            cause = f"the file has its own XML entity {found[2]!r}, and none is allowed"
+            raise source.error(found.start(), cause)
+        return re.sub(".", " ", found[0]) if found[1] else found[0]
 
-    def here() -> int:
-        return line_starts[min(parser.CurrentLineNumber, len(line_starts)) - 1]
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        if len(stack) > MOST_DEPTH:
-            raise source.error(here(), f"elements are nested over {MOST_DEPTH} deep")
-        element = Element(
-            tag.rpartition(":")[2].lower(), here(), {k.lower(): v for k, v in attributes.items()}
-        )
-        stack[-1].children.append(element)
-        stack.append(element)
-
-    def entity(name: str, *_: object) -> None:
-        raise source.error(here(), f"the file has its own XML entity {name!r}, and none is allowed")
-
-    parser.buffer_text = True
-    parser.StartElementHandler, parser.EndElementHandler = start, lambda _: stack.pop()
-    parser.CharacterDataHandler = lambda data: stack[-1].pieces.append(data)
-    parser.EntityDeclHandler = parser.SkippedEntityHandler = entity
+    text, elements, stack = _SKIPPED.sub(blanked, source.text), list[Element](), list[Element]()
+    source.locate = functools.partial(_position, text, elements)
+    plain = functools.cache(lambda tag: tag.rpartition("}")[2].lower())
     try:
-        parser.Parse(text, True)
-    except (expat.ExpatError, UnicodeError) as error:
-        cause = expat.ErrorString(parser.ErrorCode) if parser.ErrorCode else str(error)
-        cause = (
-            f"the file ends inside <{stack[-1].tag}>"
-            if len(stack) > 1 and "no element" in cause
-            else cause
-        )
-        raise source.error(here(), f"this is not well-formed XML: {cause}") from None
-    return stack[0].children[0]
+        for event, element in iterparse(io.StringIO(text), ("start", "end")):
+            if event == "end":
+                stack.pop()
+                continue
+            element.tag = plain(element.tag)
+            elements.append(element)
+            stack.append(element)
+            if len(stack) > MOST_DEPTH:
+                raise source.error(element, f"elements are nested over {MOST_DEPTH} deep")
+    except (ParseError, UnicodeError) as error:
+        line, cause = getattr(error, "position", (1,))[0], str(error).partition(": line")[0]
+        if stack and "no element" in cause:
+            cause = f"the file ends inside <{stack[-1].tag}>"
+        raise source.error(
+            _line_start(text, line), f"this is not well-formed XML: {cause}"
+        ) from None
+    return elements[0]
+
+
+def attribute(element: Element, name: str) -> str:
+    return element.get(name) or next((v for k, v in element.items() if k.lower() == name), "")
+
+
+def _position(text: str, elements: list[Element], wanted: Element) -> int:
+    parser, lines, number = expat.ParserCreate(), list[int](), elements.index(wanted)
+    parser.StartElementHandler = lambda *_: lines.append(parser.CurrentLineNumber)
+    with suppress(expat.ExpatError):  # a later fault
+        for start in range(0, len(text), _PIECE):
+            if len(lines) <= number:
+                parser.Parse(text[start : start + _PIECE])
+        parser.Parse("", True)
+    return _line_start(text, lines[number])
+
+
+def _line_start(text: str, line: int) -> int:
+    return len(text) - len(text.split("\n", line - 1)[-1])

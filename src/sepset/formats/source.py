@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 MOST_BYTES = 500_000_000  # of a file, after any gzip is undone
 _GZIP_MAGIC = b"\x1f\x8b"
 
+Place = Any  # a position in the text, or something that a reader's `locate` can turn into one
+
 
 @contextmanager
 def unzipped(path: str | PathLike[str]) -> Iterator[tuple[Any, BinaryIO]]:
@@ -39,6 +41,8 @@ def decoded(data: bytes) -> "UnicodeDammit":
 class Source:
     """A text file, gzipped or not, with every line ending as a newline."""
 
+    locate: Callable[[Any], int]
+
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = path
         with unzipped(path) as (stream, _):
@@ -48,11 +52,12 @@ class Source:
         text = decoded(data).unicode_markup or ""
         self.text = text.replace("\r\n", "\n").replace("\r", "\n")
 
-    def line_at(self, position: int) -> int:
+    def line_at(self, place: Place) -> int:
+        position = place if isinstance(place, int) else self.locate(place)
         return self.text.count("\n", 0, min(position, len(self.text.rstrip()))) + 1
 
-    def error(self, position: int, cause: str) -> FormatError:
-        return FormatError(f"{self.path}, line {self.line_at(position)}: {cause}")
+    def error(self, place: Place, cause: str) -> FormatError:
+        return FormatError(f"{self.path}, line {self.line_at(place)}: {cause}")
 
 
 @dataclass

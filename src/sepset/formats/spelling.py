@@ -41,7 +41,7 @@ def identifiers(names: Sequence[str], prefix: str) -> list[str]:
     """The names themselves where they are identifiers, and else like ones that are distinct."""
 
     def is_plain(name: str) -> bool:
-        return bool(re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name)) and name not in _KEYWORDS
+        return name.isascii() and name.isidentifier() and name[0] != "_" and name not in _KEYWORDS
 
     taken, found = set(filter(is_plain, names)), []
     for number, name in enumerate(names):
@@ -55,8 +55,22 @@ def identifiers(names: Sequence[str], prefix: str) -> list[str]:
     return found
 
 
-def row_text(row: Floats, separator: str = " ") -> str:
-    return separator.join(map(repr, row.ravel().tolist()))
+class RowTexts(dict[bytes, str]):
+    """Tables as text. Spelling a double exactly is slow, and real tables repeat their rows."""
+
+    def __init__(self, separator: str) -> None:
+        self._separator = separator
+
+    def __missing__(self, row: bytes) -> str:
+        text = self[row] = self._separator.join(map(repr, memoryview(row).cast("d").tolist()))
+        return text
+
+    def of(self, table: Floats) -> list[str]:
+        rows = table.ravel().view(f"V{8 * table.shape[-1] if table.ndim else 8}")
+        return list(map(self.__getitem__, rows.tolist()))
+
+    def whole(self, table: Floats) -> str:
+        return self._separator.join(self.of(table))
 
 
 def number_text(number: float) -> str:

@@ -19,6 +19,7 @@ from sepset.core.network import Network
 from sepset.core.store import FactorStore
 from sepset.core.variables import Variables
 from sepset.formats.source import Parsed, Source
+from sepset.formats.spelling import RowTexts
 
 MOST_STATES = 1_000_000  # of the distinct sizes added up, as each needs its own labels
 
@@ -105,7 +106,7 @@ def read(source: Source) -> Parsed:
 
 
 def write(network: Network, _: Annotations) -> Iterator[str]:
-    count = len(network.variables)
+    count, rows = len(network.variables), RowTexts(" ")
     scopes = network.named_scopes.as_lists()
     tables = (potentials(network, factor) for factor in range(len(scopes)))
     yield f"{'BAYES' if network.directed else 'MARKOV'}\n{count}\n"
@@ -113,7 +114,7 @@ def write(network: Network, _: Annotations) -> Iterator[str]:
     for scope in scopes:
         yield f"{_joined([len(scope), *scope])}\n"
     for table in tables:
-        yield f"\n{table.size}\n{_joined(table.ravel().tolist())}\n"
+        yield f"\n{table.size}\n{rows.whole(table)}\n"
 
 
 def potentials(network: Network, factor: int) -> Floats:

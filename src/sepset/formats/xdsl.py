@@ -3,79 +3,75 @@
 import math
 import re
 from collections.abc import Iterator
-from functools import reduce
+from functools import cache, reduce
 from html import escape
+from xml.etree.ElementTree import Element
 
 import numpy as np
 
 from sepset.core.annotations import Annotations
 from sepset.core.arrays import Lists
 from sepset.core.errors import FormatError
+from sepset.core.labels import Labels
 from sepset.core.network import Network
 from sepset.core.nodes import NoisyMax, raised_by
 from sepset.formats import markup, spelling
 from sepset.formats.declarations import Declarations
-from sepset.formats.markup import Element
+from sepset.formats.markup import attribute, text_of
 from sepset.formats.source import Parsed, Source
 from sepset.graph.cycles import topological_order
 
 _MOST_EXPANDED = 1 << 16  # entries of a noisy-MAX node that becomes a table
 _HALF_BOX = 40, 20
+_WHOLE = re.compile(r"-?\d{1,9}")
 
 
 def read(source: Source) -> Parsed:
     root, found = markup.parse(source), Declarations(source)
     if root.tag != "smile":
-        raise source.error(root.place, f"an XDSL file starts with <smile>, not <{root.tag}>")
-    for dynamic in root.all("dynamic"):
-        raise found.refuse(dynamic.place, root.attributes.get("id", ""), "a dynamic network")
+        raise source.error(root, f"an XDSL file starts with <smile>, not <{root.tag}>")
+    for dynamic in root.findall("dynamic"):
+        raise found.refuse(dynamic, attribute(root, "id"), "a dynamic network")
     nodes, notes = (
-        [node for group in root.all("nodes") for node in group.children],
+        [node for group in root.findall("nodes") for node in group],
         dict[str, str](),
     )
     for node in nodes:
-        name = node.attributes.get("id", "")
+        name = attribute(node, "id")
         if node.tag not in ("cpt", "deterministic", "noisymax"):
-            raise found.refuse(node.place, name, f"a GeNIe <{node.tag}> node")
-        found.variable(node.place, name, _states(node))
-        for note in node.all("property"):
-            if note.attributes.get("id") == "sepset_names":
-                notes[name] = note.text
+            raise found.refuse(node, name, f"a GeNIe <{node.tag}> node")
+        found.variable(node, name, _states(node))
+        for note in node.findall("property"):
+            if attribute(note, "id") == "sepset_names":
+                notes[name] = text_of(note)
     for node in nodes:
-        name, place = node.attributes["id"], node.place
-        parents = found.family(place, node.text_of("parents").split())
+        name, place = attribute(node, "id"), node
+        parents = found.family(place, text_of(node, "parents").split())
         if node.tag == "noisymax":
             _add_noisy(found, node, name, parents)
             continue
         shape = found.shape(place, name, parents)
         if node.tag == "cpt":
-            table = np.reshape(
-                found.numbers(place, node.text_of("probabilities"), math.prod(shape)), shape
-            )
+            table = found.array(place, text_of(node, "probabilities"), shape)
         else:
-            table = found.certain(place, name, shape, [*node.text_of("resultingstates").split()])
+            table = found.certain(place, name, shape, [*text_of(node, "resultingstates").split()])
         found.table(place, name, parents, table)
-    waiting, shown = root.all("extensions"), []
-    while waiting:  # nodes may be inside submodels
-        waiting += (element := waiting.pop()).children
-        if element.tag == "node" and (name := element.attributes.get("id", "")) in found.states:
-            shown.append((element.place, name))
-            box = re.findall(r"-?\d{1,9}", element.text_of("position"))
-            centre = " ".join(
-                str((int(a) + int(b)) / 2) for a, b in zip(box, box[2:4], strict=False)
-            )
-            found.annotate(name, element.text_of("name"), centre)
-    if (
-        len(shown) == len(found.states) and 'app="sepset"' in source.text
-    ):  # in the model's own order
-        found.states = {name: found.states[name] for _, name in sorted(shown)} | found.states
+    # Nodes may be inside submodels.
+    shown = (each for extensions in root.findall("extensions") for each in extensions.iter("node"))
+    boxes = {name: each for each in shown if (name := attribute(each, "id")) in found.states}
+    for name, element in boxes.items():
+        box = _WHOLE.findall(text_of(element, "position"))
+        centre = [str((int(a) + int(b)) / 2) for a, b in zip(box, box[2:4], strict=False)]
+        found.annotate(name, text_of(element, "name"), " ".join(centre))
+    if len(boxes) == len(found.states) and 'app="sepset"' in source.text:
+        found.states = {name: found.states[name] for name in boxes}  # the model's own order
     return spelling.renamed(source, found.parsed(), notes)
 
 
 def _states(node: Element) -> list[str]:
     """States that are intervals or numbers may have no ids."""
-    ids = [state.attributes.get("id", "") for state in node.all("state")]
-    bounds = node.text_of("intervals").split()
+    ids = [attribute(state, "id") for state in node.findall("state")]
+    bounds = text_of(node, "intervals").split()
     if len(bounds) == len(ids) + 1:
         return [own or f"{bounds[i]} to {bounds[i + 1]}" for i, own in enumerate(ids)]
     return [own or str(number) for number, own in enumerate(ids)]
@@ -83,10 +79,10 @@ def _states(node: Element) -> list[str]:
 
 def _add_noisy(found: Declarations, node: Element, name: str, parents: list[str]) -> None:
     """States go from strongest to absent. A parent's rows are in the order of its strengths."""
-    place, states = node.place, found.states[name].values
+    place, states = node, found.states[name].values
     sizes = [len(found.states[parent]) for parent in parents]
-    strengths = found.numbers(place, node.text_of("strengths"), sum(sizes))
-    numbers = found.numbers(place, node.text_of("parameters"), (sum(sizes) + 1) * len(states))
+    strengths = found.numbers(place, text_of(node, "strengths"), sum(sizes))
+    numbers = found.numbers(place, text_of(node, "parameters"), (sum(sizes) + 1) * len(states))
     rows, effects, first = np.reshape(numbers, (-1, len(states)))[:, ::-1], {}, 0
     if not ((rows >= 0) & (rows <= 1)).all():
         raise found.source.error(place, f"the parameters of {name!r} must be probabilities")
@@ -114,7 +110,13 @@ def write(network: Network, annotations: Annotations) -> Iterator[str]:
     spelling.require_directed(network, "XDSL")
     variables = network.variables
     names = spelling.texts(variables.names, "XDSL")
-    ids = spelling.identifiers(names, "node_")
+    ids, rows = spelling.identifiers(names, "node_"), spelling.RowTexts(" ")
+
+    @cache
+    def spelled(labels: Labels) -> tuple[list[str], list[str]]:
+        states = spelling.texts(labels, "XDSL")
+        return states, spelling.identifiers(states, "state_")
+
     yield (
         '<?xml version="1.0" encoding="UTF-8"?>\n'
         '<smile version="1.0" id="Network" numsamples="10000">\n<nodes>\n'
@@ -123,8 +125,7 @@ def write(network: Network, annotations: Annotations) -> Iterator[str]:
     for variable in topological_order(
         Lists.of([network.parents(v) for v in range(len(names))]), names
     ).tolist():
-        states = spelling.texts(variables.states[variable], "XDSL")
-        state_ids = spelling.identifiers(states, "state_")
+        states, state_ids = spelled(variables.states[variable])
         yield f'  <cpt id="{ids[variable]}">\n'
         yield from (f'    <state id="{state}" />\n' for state in state_ids)
         if (ids[variable], state_ids) != (names[variable], states):
@@ -136,7 +137,7 @@ def write(network: Network, annotations: Annotations) -> Iterator[str]:
             yield f"    <parents>{' '.join(ids[parent] for parent in parents)}</parents>\n"
         yield (
             "    <probabilities>"
-            f"{spelling.row_text(network.full_table(variable))}</probabilities>\n  </cpt>\n"
+            f"{rows.whole(network.full_table(variable))}</probabilities>\n  </cpt>\n"
         )
     yield '</nodes>\n<extensions>\n<genie version="1.0" app="sepset" name="Network">\n'
     for number, (name, text, own) in enumerate(

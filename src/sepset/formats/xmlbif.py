@@ -1,16 +1,15 @@
 """XMLBIF. In version 0.3 a node's own state runs fastest in its table; in 0.2, slowest."""
 
-import math
+import functools
 from collections.abc import Iterator
 from html import escape
-
-import numpy as np
 
 from sepset.core.annotations import Annotations
 from sepset.core.labels import Labels
 from sepset.core.network import Network
 from sepset.formats import markup, spelling, xdsl
 from sepset.formats.declarations import Declarations
+from sepset.formats.markup import attribute, text_of
 from sepset.formats.source import Parsed, Source
 
 
@@ -18,34 +17,29 @@ def read(source: Source) -> Parsed:
     root, found = markup.parse(source), Declarations(source)
     if root.tag == "smile":
         return xdsl.read(source)
-    networks = [root] if root.tag == "network" else root.all("network")
+    networks = [root] if root.tag == "network" else root.findall("network")
     if len(networks) != 1:
-        raise source.error(
-            root.place, f"expected one XMLBIF <NETWORK>, but there are {len(networks)}"
-        )
-    for variable in networks[0].all("variable"):
-        name = variable.text_of("name")
-        kind = (variable.attributes.get("type") or variable.text_of("type")).lower()
+        raise source.error(root, f"expected one XMLBIF <NETWORK>, but there are {len(networks)}")
+    for variable in networks[0].findall("variable"):
+        name = text_of(variable, "name")
+        kind = (attribute(variable, "type") or text_of(variable, "type")).lower()
         if kind in ("decision", "utility", "continuous"):
-            raise found.refuse(variable.place, name, f"a {kind} node")
-        found.variable(
-            variable.place, name, [each.text for each in variable.all("outcome", "value")]
-        )
-        pairs = (each.text.partition("=") for each in variable.all("property"))
+            raise found.refuse(variable, name, f"a {kind} node")
+        states = [text_of(each) for each in variable if each.tag in ("outcome", "value")]
+        found.variable(variable, name, states)
+        pairs = (text_of(each).partition("=") for each in variable.findall("property"))
         properties = {key.strip().lower(): value.strip() for key, _, value in pairs}
         found.annotate(name, properties.get("description"), properties.get("position"))
-    for definition in networks[0].all("definition", "probability"):
-        place, tables = definition.place, definition.all("table")
-        name, *parents = found.family(
-            place, [definition.text_of("for"), *(e.text for e in definition.all("given"))]
-        )
-        if len(tables) != 1 or definition.all("entry", "default"):
-            raise source.error(place, f"{name!r} needs one <TABLE> with all its entries")
-        shape = found.shape(place, name, parents)
-        table = np.array(found.numbers(tables[0].place, tables[0].text, math.prod(shape)))
+    for definition in (each for each in networks[0] if each.tag in ("definition", "probability")):
+        names = [text_of(definition, "for"), *map(text_of, definition.findall("given"))]
+        (name, *parents), tables = found.family(definition, names), definition.findall("table")
+        if len(tables) != 1 or any(each.tag in ("entry", "default") for each in definition):
+            raise source.error(definition, f"{name!r} needs one <TABLE> with all its entries")
+        shape = found.shape(definition, name, parents)
+        table = found.array(tables[0], text_of(tables[0]), shape)
         if definition.tag == "probability":
-            table = table.reshape(shape[-1], -1).T
-        found.table(place, name, parents, table.reshape(shape))
+            table = table.reshape(shape[-1], -1).T.reshape(shape)
+        found.table(definition, name, parents, table)
     return found.parsed("<DEFINITION>")
 
 
@@ -53,13 +47,14 @@ def write(network: Network, annotations: Annotations) -> Iterator[str]:
     spelling.require_directed(network, "XMLBIF")
     variables = network.variables
 
+    @functools.cache
     def spelled(labels: Labels) -> list[str]:
         return [
             escape(text, False)
             for text in spelling.texts(labels, "XMLBIF", lambda t: t and t == t.strip())
         ]
 
-    names = spelled(variables.names)
+    names, rows = spelled(variables.names), spelling.RowTexts(" ")
     yield (
         '<?xml version="1.0" encoding="UTF-8"?>\n<BIF VERSION="0.3">\n<NETWORK>\n'
         "<NAME>unknown</NAME>\n"
@@ -78,5 +73,5 @@ def write(network: Network, annotations: Annotations) -> Iterator[str]:
     for variable, text in enumerate(names):
         yield f"<DEFINITION>\n  <FOR>{text}</FOR>\n"
         yield from (f"  <GIVEN>{names[parent]}</GIVEN>\n" for parent in network.parents(variable))
-        yield f"  <TABLE>{spelling.row_text(network.full_table(variable))}</TABLE>\n</DEFINITION>\n"
+        yield f"  <TABLE>{rows.whole(network.full_table(variable))}</TABLE>\n</DEFINITION>\n"
     yield "</NETWORK>\n</BIF>\n"

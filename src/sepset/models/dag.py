@@ -130,11 +130,11 @@ class DAG(Graph):
         """
         number = self._names.variable(node)
         children, parents = self._adjacency
-        below = children.at(number)
-        others = np.setdiff1d(parents.gathered(below), [number])
-        blanket = self._blanket(number, np.concatenate([parents.at(number), below, others]))
-        blanket.parents, blanket.children = self.parents(node), self._named(below)
-        blanket.co_parents = self._named(others)
+        above, below = parents.at(number).tolist(), children.at(number).tolist()
+        others = {other for child in below for other in parents.at(child).tolist()} - {number}
+        blanket = self._blanket(number, [*above, *below, *others])
+        blanket.parents, blanket.children = self._named(above), self._named(below)
+        blanket.co_parents = self._named(sorted(others))
         return blanket
 
     def local_independences(self) -> list[Independence]:

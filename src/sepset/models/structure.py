@@ -259,8 +259,9 @@ class Graph(ABC):
         return np.array([check_count("a number of states", count) for count in counts], np.int64)
 
     def _named(self, nodes: Sequence[int] | Ints) -> Names:
+        names = self._names.values
         return tuple(
-            map(self.nodes.__getitem__, nodes.tolist() if isinstance(nodes, np.ndarray) else nodes)
+            [names[v] for v in (nodes.tolist() if isinstance(nodes, np.ndarray) else nodes)]
         )
 
     def _mask(self, nodes: Sequence[int] | Ints) -> Bools:
@@ -268,8 +269,8 @@ class Graph(ABC):
         mask[nodes] = True
         return mask
 
-    def _blanket(self, node: int, members: Ints) -> Blanket:
-        named = self._named(np.setdiff1d(members, [node]))
+    def _blanket(self, node: int, members: list[int]) -> Blanket:
+        named = self._named(sorted(set(members) - {node}))
         blanket = Blanket(named)
         blanket.node, blanket.members = self.nodes[node], named
         return blanket

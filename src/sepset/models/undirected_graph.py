@@ -54,7 +54,7 @@ class UndirectedGraph(Graph):
         The Markov blanket of b is a and c.
         """
         number = self._names.variable(node)
-        return self._blanket(number, self._adjacency.parents.at(number))
+        return self._blanket(number, self._adjacency.parents.at(number).tolist())
 
     def local_independences(self) -> list[Independence]:
         """Each node is independent of the rest, given its neighbours.
