@@ -311,6 +311,23 @@ def test_flows_that_travel_far_equal_scipys(strips, as_graph):
         np.testing.assert_array_equal(found.positions.ravel(), labels.ravel())
 
 
+def test_a_large_graph_in_a_scrambled_order_gets_the_grids_labels():
+    random, side = np.random.default_rng(0), 320
+    unary, names = random.random((side, side, 2)), random.permutation(side**2).reshape(side, side)
+    pairs = (names[:-1], names[1:]), (names[:, :-1], names[:, 1:])
+    edges = np.vstack([np.stack(pair, -1).reshape(-1, 2) for pair in pairs])
+    factors = (
+        ss.Factors(names.reshape(-1, 1), energy=unary.reshape(-1, 2)),
+        ss.Factors(edges, energy=0.2 * (1 - np.eye(2))),
+    )
+    found = ss.MarkovNet(np.full(side**2, 2), factors).most_probable(
+        None, {int(names[5, 5]): 1}, method="graphcut"
+    )
+    expected = ss.GridMRF(unary, weights=0.2).most_probable(None, {(5, 5): 1})
+    np.testing.assert_array_equal(found.positions[names], expected.assignment)
+    assert found.energy == approx(expected.energy)
+
+
 def test_a_cut_takes_at_most_80_bytes_a_pixel():
     random = np.random.default_rng(0)
     unary, weights = random.random((1024, 1024, 2)), list(random.random((2, 1024, 1024)) / 4)

@@ -29,8 +29,11 @@ def is_pairwise(network: Network) -> bool:
     return not network.has_links and network.store.largest_arity <= 2
 
 
-def field_of(network: Network, evidence: Evidence) -> Field:
-    """The network's energy given the evidence. Missing labels cost infinity, up to a common K."""
+def field_of(network: Network, evidence: Evidence, numbers: Any = None) -> Field:
+    """The network's energy given the evidence. Missing labels cost infinity, up to a common K.
+
+    Each variable is the node of its own number, or of its number in `numbers`.
+    """
     store, weights = network.store.unweighted()
     if not is_pairwise(network):
         scope = store.scopes.at(int(store.scopes.lengths().argmax()))
@@ -60,9 +63,15 @@ def field_of(network: Network, evidence: Evidence) -> Field:
     used = np.flatnonzero(pair_of_table >= 0)
     tables = _square_tables(store, used, pair_of_table, labels)
     pair_of_table[used] = np.arange(len(used))
+    scopes = store.scopes
+    if numbers is not None:
+        scopes, unary[numbers] = (
+            scopes._replace(items=numbers.astype(np.int64).take(scopes.items)),
+            unary.copy(),
+        )
     return _field(
         unary,
-        store.scopes,
+        scopes,
         store.table_of,
         pair_of_table,
         tables,

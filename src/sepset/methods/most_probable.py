@@ -16,6 +16,7 @@ from sepset.core.field import Labelling
 from sepset.core.network import Network
 from sepset.core.pairwise import field_of, is_pairwise
 from sepset.exact import maxima
+from sepset.graph.numbering import local_numbers
 from sepset.methods import labelling
 from sepset.methods.budget import Budget, exactly
 from sepset.methods.marginals import log_partition_bounds, warn_if_unconverged
@@ -70,11 +71,21 @@ def most_probable(
     if not is_pairwise(network) and method in ("auto", "icm"):
         found = exact_if_it_fits(network, evidence, budget) if method == "auto" else None
         return found or _icm(evidence, start, deadline)
-    field = field_of(network, evidence)
+    # Cuts are bound by the memory's latency. The other methods' results depend on the order.
+    cuts = method in ("graphcut", "auto") and (network.store.sizes == 2).all()
+    numbers = local_numbers(network.store.scopes, len(network.variables)) if cuts else None
+    field = field_of(network, evidence, numbers)
     tries_exact = method == "auto" and not labelling.one_cut_solves(field)
     if tries_exact and (found := exact_if_it_fits(network, evidence, budget)):
         return found
-    return labelling.minimize(field, method, _as_labels(start), max_memory, deadline)
+    if numbers is None:
+        return labelling.minimize(field, method, _as_labels(start), max_memory, deadline)
+    first = None if start is None else _as_labels(start[numbers.argsort()])
+    found = labelling.minimize(field, method, first, max_memory, deadline)
+    return found._replace(
+        descent=found.descent._replace(labels=found.descent.labels[numbers]),
+        certain=None if found.certain is None else found.certain[numbers],
+    )
 
 
 def _summing(network: Network, targets: Ints | None, evidence: Evidence, budget: Budget) -> Minimum:
