@@ -23,7 +23,7 @@ NO_LABELS: Labelling = np.zeros(0, np.int32)
 # The columns of `Arcs.joins`. TABLE is twice the table's number, plus 1 if it is transposed.
 HEAD, SLOT_BACK, ARC_BACK, TABLE = range(4)
 
-_STRIP_NODES = 1 << 17
+_STRIP_NODES = 1 << 18
 _FEWEST_SHARED_NODES = 10_000
 _MOST_GRAPH_STRIPS = 2
 

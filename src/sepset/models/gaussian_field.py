@@ -13,9 +13,10 @@ from scipy.sparse import csgraph
 from sepset.core.arrays import NO_INTS, Floats, Ints, check_table_size, frozen_numbers
 from sepset.core.errors import EvidenceError, ModelError
 from sepset.core.explanation import Descent, Explanation, Minimum
+from sepset.core.field_marginals import FieldMarginals
 from sepset.core.labels import Labels
 from sepset.core.lattice import Lattice
-from sepset.core.normals import FieldMarginals, JointNormal
+from sepset.core.normals import JointNormal
 from sepset.core.options import MAX_MEMORY, check_count, check_exact, check_memory
 from sepset.core.random import generator
 from sepset.gaussian.sparse import Precision

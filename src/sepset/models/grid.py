@@ -4,28 +4,26 @@ import math
 from collections.abc import Hashable, Iterator
 from copy import copy
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from sepset.approx.ising import as_ising
-from sepset.core.arrays import Bools, Floats, check_table_size
-from sepset.core.errors import ModelError, TooLargeError
+from sepset.core.arrays import check_table_size
+from sepset.core.errors import TooLargeError
 from sepset.core.explanation import Explanation, Minimum
-from sepset.core.field import NO_LABELS, Arcs, Field, Labelling, make_costs
+from sepset.core.field import Labelling
 from sepset.core.labels import Labels
-from sepset.core.lattice import Lattice
 from sepset.core.network import Network
 from sepset.core.options import MAX_MEMORY, check_choice, check_count
 from sepset.core.results import Cost, Distribution, Marginals
 from sepset.core.text import counted
 from sepset.methods import labelling, marginals, most_probable, sampling
-from sepset.models import grid_inputs
 from sepset.models.approximating import approximate_result, budget_of
 from sepset.models.base import read_targets
 from sepset.models.discrete import DiscreteModel
-from sepset.models.grid_findings import OUTSIDE, Cells
+from sepset.models.grid_findings import OUTSIDE
+from sepset.models.grid_making import GridMaking
 from sepset.models.grid_network import grid_network, least_cost, variable_edges
 from sepset.models.locality import from_energies
 from sepset.models.undirected_graph import UndirectedGraph
@@ -33,7 +31,7 @@ from sepset.models.undirected_graph import UndirectedGraph
 _MOST_PLANNED_CELLS = 20_000
 
 
-class GridMRF(DiscreteModel):
+class GridMRF(GridMaking, DiscreteModel):
     """An energy on a grid: `unary[cell][label]`, plus `weight * pairwise[a][b]` for each edge.
 
     `unary` has the shape `(*shape, K)`, in 1, 2 or 3 dimensions. `pairwise` is `(K, K)`, indexed
@@ -51,180 +49,9 @@ class GridMRF(DiscreteModel):
     [[0 0 0 0]]
     """
 
-    def __init__(
-        self,
-        unary: ArrayLike,
-        pairwise: ArrayLike | None = None,
-        weights: Any = 1.0,
-        *,
-        neighbours: int | None = None,
-        mask: ArrayLike | None = None,
-    ) -> None:
-        costs = grid_inputs.as_numbers(unary, "unary")
-        if not 2 <= costs.ndim <= 4 or not costs.size:
-            raise ModelError(f"unary must have the shape (*grid shape, labels), not {costs.shape}")
-        lattice = Lattice.of(costs.shape[:-1], neighbours)
-        inside = grid_inputs.read_mask(mask, lattice)
-        self._assemble(
-            lattice, inside, grid_inputs.read_unary(costs, inside), NO_LABELS, pairwise, weights
-        )
-
-    @classmethod
-    def from_observations(
-        cls,
-        observed: ArrayLike,
-        costs: ArrayLike,
-        pairwise: ArrayLike | None = None,
-        weights: Any = 1.0,
-        *,
-        neighbours: int | None = None,
-        mask: ArrayLike | None = None,
-    ) -> Self:
-        """The model whose `unary` is `costs[observed]`, without making that array.
-
-        `observed` holds a whole number per cell, and `costs` a row of K costs for each number.
-
-        >>> model = ss.GridMRF.from_observations([0, 0, 2, 0, 0], 1.5 * (1 - np.eye(3)))
-        >>> model.most_probable().assignment.tolist()
-        [0, 0, 0, 0, 0]
-        """
-        lattice = Lattice.of(np.shape(observed), neighbours)
-        inside = grid_inputs.read_mask(mask, lattice)
-        model = cls.__new__(cls)
-        model._assemble(
-            lattice, inside, *grid_inputs.read_rows(observed, costs, inside), pairwise, weights
-        )
-        return model
-
-    @classmethod
-    def ising(
-        cls,
-        noisy: ArrayLike,
-        h: float = 0.0,
-        beta: Any = 1.0,
-        eta: float = 2.1,
-        *,
-        neighbours: int | None = None,
-        mask: ArrayLike | None = None,
-    ) -> Self:
-        """The energy h Σ x_i - beta Σ x_i x_j - eta Σ x_i y_i, for a binary image y.
-
-        `noisy` may be bool, 0/1, 0/255 or -1/+1. Label 0 stands for x = -1, and label 1 for +1.
-
-        >>> ss.GridMRF.ising([[1, 1, 1], [1, -1, 1], [1, 1, 1]]).most_probable().energy
-        -26.7...
-        """
-        spins = np.array([-1.0, 1.0])
-        field, fidelity = (grid_inputs.as_finite(*each) for each in ((h, "h"), (eta, "eta")))
-        costs = np.outer(field - fidelity * spins, spins)
-        observed, alike = grid_inputs.as_bits(noisy), -np.outer(spins, spins)
-        return cls.from_observations(observed, costs, alike, beta, neighbours=neighbours, mask=mask)
-
-    @classmethod
-    def fit(
-        cls,
-        labels: ArrayLike,
-        *,
-        noise: bool | float = False,
-        label_count: int | None = None,
-        neighbours: int | None = None,
-        mask: ArrayLike | None = None,
-        seed: Any = 0,
-    ) -> Self:
-        """The Ising or Potts field that a grid of `labels` comes from; see its `.report`.
-
-        Cells that were not surveyed are -1, NaN or masked. `noise` is the share of labels that are
-        wrong, or True to estimate it. The model has no data term: give it a survey as evidence.
-
-        >>> survey = np.where(np.eye(8), -1, np.arange(8) > 3)
-        >>> ss.GridMRF.fit(survey).marginals(evidence=survey).probs[7, 7].round(1)
-        array([0., 1.])
-        """
-        from sepset.models.grid_fitting import fit_grid
-
-        lattice = Lattice.of(np.shape(labels), neighbours)
-        inside = grid_inputs.read_mask(mask, lattice)
-        report = fit_grid(labels, label_count, lattice, inside, noise, seed)
-        alike, rows = 1 - np.eye(len(report.field)), np.zeros(lattice.shape, np.uint8)
-        model = cls.from_observations(
-            rows, [report.field], 2 * report.beta * alike, neighbours=neighbours, mask=mask
-        )
-        model.report = report
-        return model
-
-    def refit(self, labels: ArrayLike, *, noise: bool | float = False, seed: Any = 0) -> Self:
-        """`fit`, with this grid's number of labels, neighbours and mask.
-
-        >>> stripes = np.arange(400).reshape(20, 20) // 100 % 2
-        >>> ss.GridMRF(np.zeros((20, 20, 2))).refit(stripes).report.beta > 1
-        True
-        """
-        return self.fit(
-            labels,
-            noise=noise,
-            label_count=self._field.label_count,
-            neighbours=2 * len(self.directions),
-            mask=self._cells.mask,
-            seed=seed,
-        )
-
-    @staticmethod
-    def contrast_weights(
-        image: ArrayLike,
-        strength: float = 1.0,
-        *,
-        sigma: float | None = None,
-        neighbours: int | None = None,
-        channel_axis: int | None = None,
-    ) -> list[Floats]:
-        """Weights that let labels change where the image does: one array per direction.
-
-        An edge across a difference d gets `strength * exp(-d² / 2 sigma²)`, divided by its length.
-        By default sigma² is the mean of d². Give `channel_axis=-1` for a colour image.
-
-        >>> [w.round(2).tolist() for w in ss.GridMRF.contrast_weights([0, 0, 9, 9])]
-        [[1.0, 0.22, 1.0]]
-        """
-        return grid_inputs.contrast_weights(image, strength, sigma, neighbours, channel_axis)
-
-    def _assemble(
-        self,
-        lattice: Lattice,
-        mask: Bools | None,
-        unary: Floats,
-        rows: Labelling,
-        pairwise: Any,
-        weights: Any,
-    ) -> None:
-        table = grid_inputs.read_pairwise(pairwise, unary.shape[1])
-        by_edge, least = grid_inputs.read_weights(weights, lattice, mask, table)
-        arcs = Arcs((0,) * 2 * len(lattice.directions), lattice.steps(), lattice.links(mask))
-        self._cells = Cells(lattice, mask, unary.shape[1])
-        self._field = Field(
-            arcs, make_costs(unary, table[None], by_edge, rows), lattice.size, 0.0, least
-        )
-
     @cached_property
     def _network(self) -> Network:  # type: ignore[override]
         return grid_network(self._field, self._cells)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The grid's shape, without the labels.
-
-        >>> ss.GridMRF(np.zeros((1, 3, 2))).shape
-        (1, 3)
-        """
-        return self._cells.lattice.shape
-
-    @property
-    def directions(self) -> tuple[tuple[int, ...], ...]:
-        """The step along each kind of edge, in the order that `weights` takes.
-
-        >>> ss.GridMRF(np.zeros((3, 3, 2)), neighbours=8).directions
-        ((1, 0), (0, 1), (1, 1), (1, -1))
-        """
-        return self._cells.lattice.directions
 
     @cached_property
     def variables(self) -> tuple[Hashable, ...]:
@@ -431,26 +258,6 @@ class GridMRF(DiscreteModel):
         return (
             f"GridMRF: {' x '.join(map(str, self.shape))} cells{inside}, "
             f"{counted(facts['labels'], 'label')}, {facts['neighbours']} neighbours"
-        )
-
-    def _parts(self) -> dict[str, Any]:
-        """The arguments that would make this model again."""
-        costs, shape = self._field.costs, self.shape
-        weights = costs.weights.reshape((len(costs.weights), *shape * (costs.weights.shape[1] > 1)))
-        own = (
-            {"observed": costs.rows.reshape(shape), "costs": costs.unary[:-1]}
-            if len(costs.rows)
-            else {"unary": costs.unary.reshape(*shape, -1)}
-        )
-        return own | {"pairwise": costs.tables[0], "weights": weights, "mask": self._cells.mask}
-
-    @classmethod
-    def _of_parts(cls, parts: dict[str, Any]) -> Self:
-        own = [parts["unary"]] if "unary" in parts else [parts["observed"], parts["costs"]]
-        make: Any = cls if "unary" in parts else cls.from_observations
-        weights = list(parts["weights"])
-        return make(
-            *own, parts["pairwise"], weights, neighbours=2 * len(weights), mask=parts["mask"]
         )
 
     def _least_cost(self, evidence: Any) -> Cost | None:
