@@ -156,3 +156,11 @@ def test_every_kind_of_model_is_answered_or_refused(make, name, finding):
     ):
         ran = sepset(*arguments)
         assert ran.status == 0 or (ran.status == 1 and ran.err.startswith("sepset: error"))
+
+
+def test_an_output_is_named_last_or_by_option_but_not_twice():
+    assert sepset("sample", "asia", "a.csv", "--seed", 0).status == 0
+    assert sepset("sample", "asia", "--seed", 0, "-o", "b.csv").status == 0
+    assert Path("a.csv").read_text() == Path("b.csv").read_text()
+    assert Path("a.csv").read_text() == sepset("sample", "asia", "--seed", 0).out
+    assert sepset("sample", "asia", "c.csv", "-o", "d.csv").status == 2

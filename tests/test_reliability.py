@@ -1,6 +1,7 @@
 """Ctrl-C, other processes, and an installation or a terminal that gets in the way."""
 
 import contextlib
+import gc
 import multiprocessing
 import os
 import shutil
@@ -36,13 +37,14 @@ ENERGY = "import sepset; print(sepset.examples.z18().energy({'x1': 0, 'x2': 0, '
 @pytest.mark.parametrize("prepare", long_jobs.ALL, ids=lambda job: job.__name__)
 def test_ctrl_c_stops_every_thread_within_a_second(prepare):
     prepare(0.04)()  # compiles
+    gc.collect()  # Python discards an interrupt that lands in one of the compiler's finalisers
     job, delay = prepare(1), 0.4
     before = signal.signal(signal.SIGALRM, signal.default_int_handler)
     started = time.monotonic()
     try:
         with pytest.raises(KeyboardInterrupt):
             signal.setitimer(signal.ITIMER_REAL, delay)
-            while True:
+            while time.monotonic() - started < 10:
                 job()
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
@@ -50,6 +52,17 @@ def test_ctrl_c_stops_every_thread_within_a_second(prepare):
     threads._pool().shutdown()
     threads._pool.cache_clear()
     assert time.monotonic() - started < delay + 1
+
+
+def test_ctrl_c_stops_compiling():
+    cold = {**os.environ, "SEPSET_CACHE_DIR": "cache"}
+    command = [*COMMAND, "query", "asia"]
+    with subprocess.Popen(command, env=cold, stderr=subprocess.PIPE, text=True) as process:
+        assert "compiling" in process.stderr.readline()
+        time.sleep(0.5)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(5) == 130
+        assert "Traceback" not in process.stderr.read()
 
 
 def test_ctrl_c_while_writing_leaves_the_old_file():

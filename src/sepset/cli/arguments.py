@@ -3,7 +3,7 @@
 import inspect
 import math
 import re
-from argparse import SUPPRESS, ArgumentParser, RawDescriptionHelpFormatter
+from argparse import SUPPRESS, Action, ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -69,9 +69,16 @@ def add_method(parser: ArgumentParser, default: str) -> None:
 
 def add_output(parser: ArgumentParser, help: str) -> None:
     """An output that may be left out. Its name may come last, as where it must be given."""
-    either = {"dest": "output", "type": Path, "metavar": "OUT", "default": SUPPRESS}
-    parser.add_argument(nargs="?", help="the same as -o", **either)  # type: ignore[arg-type]
-    parser.add_argument("-o", "--output", help=help, **either)  # type: ignore[arg-type]
+    either: dict[str, Any] = {"action": _OnePath, "default": SUPPRESS, "metavar": "OUT"}
+    parser.add_argument("output", nargs="?", help="the same as -o", **either)
+    parser.add_argument("-o", "--output", help=help, **either)
+
+
+class _OnePath(Action):
+    def __call__(self, parser: ArgumentParser, seen: Any, text: Any, _: Any = None) -> None:
+        if hasattr(seen, self.dest):
+            parser.error(f"{seen.output} and {text} are both named as the output")
+        seen.output = Path(text)
 
 
 def add_json(parser: ArgumentParser) -> None:

@@ -71,7 +71,8 @@ class Kernel(functools.partial[Any]):
     def warm_up(self, *args: Any) -> Any:
         global _seconds_left
         if _seconds_left <= 0:
-            self.compile(args)
+            # On this thread, Ctrl-C could land in a callback from LLVM, which would discard it.
+            interruptible(lambda: self.compile(args))
             return self(*args)
         started = time.perf_counter()
         with np.errstate(all="ignore"):

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 R = TypeVar("R")
 
+_SECONDS_BETWEEN_CHECKS = 0.1
+
 # The failures of each parallel job that this thread is working within.
 _watched: ContextVar[tuple[list[BaseException], ...]] = ContextVar("watched", default=())
 
@@ -72,7 +74,7 @@ def interruptible(task: Callable[[], R]) -> R:
 
     The call is then left to end by itself, so it must write to nothing that is used later.
     """
-    from concurrent.futures import Future
+    from concurrent.futures import Future, wait
 
     outcome: Future[R] = Future()
 
@@ -83,6 +85,8 @@ def interruptible(task: Callable[[], R]) -> R:
             outcome.set_exception(error)
 
     threading.Thread(target=work, daemon=True).start()
+    while not wait([outcome], _SECONDS_BETWEEN_CHECKS).done:
+        check_wanted()
     return outcome.result()
 
 
