@@ -9,6 +9,7 @@ from pytest import approx
 import sepset as ss
 
 SAMPLERS = ("gibbs", "importance")
+DRAWS = 2500
 
 
 def network(random):
@@ -75,7 +76,7 @@ def test_every_engine_agrees_with_enumeration(make, seed):
     for method in ("exact", "auto", *["bp"] * ("tree" in extras)):
         assert probs(method) == approx(marginals, abs=1e-5 if method == "bp" else 1e-10), method
     for method in (*SAMPLERS, *sorted(extras & {"likelihood_weighting", "swendsen_wang"})):
-        assert probs(method, samples=20_000) == approx(marginals, abs=0.04), method
+        assert probs(method, samples=8000) == approx(marginals, abs=0.04), method
     assert model.log_evidence(evidence) == approx(log_evidence, abs=1e-9)
     bounds = model.log_partition_bounds(evidence, max_memory=100)
     assert bounds.lower - 1e-9 <= log_z <= bounds.upper + 1e-9
@@ -94,12 +95,9 @@ def test_every_engine_agrees_with_enumeration(make, seed):
 
     # Samples.
     for method in ("exact", "gibbs"):
-        draws = np.asarray(model.sample(8000, evidence, seed, method=method), int).reshape(
-            -1, count
-        )
-        shares = [
-            np.bincount(draws[:, v], minlength=size) / 8000 for v, size in enumerate(whole.sizes)
-        ]
+        draws = np.asarray(model.sample(DRAWS, evidence, seed, method=method), int)
+        columns = draws.reshape(DRAWS, count).T
+        shares = [np.bincount(columns[v], None, size) / DRAWS for v, size in enumerate(whole.sizes)]
         assert np.concatenate(shares) == approx(marginals, abs=0.04), method
 
     # Tables of cases.

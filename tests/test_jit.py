@@ -28,7 +28,7 @@ for labels, methods in {{2: ("graphcut", "icm"), 3: ("expansion", "swap", "trws"
     for method in methods:
         numbers += grid.most_probable(method=method).assignment.ravel().tolist()
 grid = ss.GridMRF(random.random((31, 30, 2)), weights=0.3)
-for method in ("bp", "gibbs"):
+for method in ("bp", "gibbs", "swendsen_wang"):
     numbers += grid.marginals(method=method, samples=16).probs.ravel().tolist()
 cases = ss.examples.asia().sample(60, seed=0)
 gappy = cases.mask(random.random(cases.shape) < 0.2)

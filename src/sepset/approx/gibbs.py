@@ -1,4 +1,4 @@
-"""Markov chains on any factor graph: by single variables, by blocks, and by clusters."""
+"""Markov chains on any factor graph: by single variables and by blocks."""
 
 import numpy as np
 
@@ -61,45 +61,6 @@ class BlockChain:
             gain = self.maker.resample(block, mirrored, self.random)[0] - log_total
             if gain > -self.random.exponential():
                 self.states = mirrored
-
-    def current(self) -> Ints:
-        return self.states
-
-
-class ClusterChain:
-    """Swendsen and Wang's (1987) moves, for edges that cost `gaps` more when their ends differ."""
-
-    def __init__(
-        self, unary: Floats, ends: Ints, gaps: Floats, random: np.random.Generator
-    ) -> None:
-        self.unary, self.ends, self.random = unary, ends.T.copy(), random
-        self.chances = -np.expm1(-gaps)
-        self.states = random.integers(unary.shape[1], size=len(unary))
-        self.states = np.where(
-            unary[np.arange(len(unary)), self.states] < np.inf, self.states, unary.argmin(1)
-        )
-
-    def run(self, sweeps: int) -> Floats:
-        from scipy import sparse
-
-        (tails, heads), count, tally = self.ends, len(self.unary), np.zeros(self.unary.shape)
-        for _ in range(sweeps):
-            bonded = (self.states[tails] == self.states[heads]) & (
-                self.random.random(len(tails)) < self.chances
-            )
-            bonds = sparse.coo_array(
-                (np.ones(bonded.sum(), bool), (tails[bonded], heads[bonded])), shape=(count, count)
-            )
-            _, cluster = sparse.csgraph.connected_components(bonds, directed=False)
-            costs = np.array([np.bincount(cluster, column) for column in self.unary.T])
-            weights = np.exp(costs.min(0) - costs)
-            weights /= weights.sum(0)
-            running = weights.cumsum(0)
-            self.states = (running[:-1] <= running[-1] * self.random.random(weights.shape[1])).sum(
-                0
-            )[cluster]
-            tally += weights.T[cluster]
-        return tally.ravel() / sweeps
 
     def current(self) -> Ints:
         return self.states

@@ -10,7 +10,7 @@ import numpy as np
 from sepset.approx import ising
 from sepset.approx.ancestral import likelihood_weighting
 from sepset.approx.chains import CHAINS, MOST_SWEEPS, Chain, run_chains
-from sepset.approx.gibbs import ClusterChain
+from sepset.approx.clusters import ClusterChain
 from sepset.approx.posterior import posterior_of
 from sepset.core.arrays import Floats, Ints, weighted
 from sepset.core.errors import ImpossibleEvidenceError, ModelError
