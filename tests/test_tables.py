@@ -224,3 +224,12 @@ def test_learn_saves_a_model_that_answers():
     assert ss.load("car.bif").marginals()["G"]["empty"] == pytest.approx(0.315, abs=0.02)
     ran = sepset("learn", "cases.csv", "--graph", "B - G - F", "--json")
     assert '"method": "likelihood"' in ran.out
+
+
+@pytest.mark.parametrize(
+    ("ending", "remarks"),
+    [('"fine"\n"",""\n"",""\n', ["ok", "fine"]), ('"two\n,\n"\n', ["ok", "two\n,"])],
+)
+def test_quoted_padding_is_dropped_and_a_last_cell_is_not(ending, remarks):
+    Path("cases.csv").write_text(f'"smoke","remark"\n"no","ok"\n"yes",{ending}')
+    assert ss.read_cases("cases.csv")["remark"].tolist() == remarks

@@ -140,7 +140,7 @@ def _batches(layout: _Layout) -> Iterator[Any]:
 
 def _blocks(layout: _Layout) -> Iterator[str]:
     """The text below the header, in pieces that end with a row, and without padding at its end."""
-    size, padding = os.path.getsize(layout.path), layout.delimiter + " \r\n`"
+    size, padding = os.path.getsize(layout.path), layout.delimiter + ' \r\n`"'
     with _text(layout) as (text, file):
         for _ in range(layout.header_line):
             text.readline(_BLOCK_BYTES)
@@ -161,6 +161,8 @@ def _blocks(layout: _Layout) -> Iterator[str]:
     body = len(block.rstrip(padding))
     rest = block[body:].splitlines(keepends=True)
     last, below = (rest[:1], rest[1:]) if body else ([], rest)
+    if any(line.count('"') % 2 for line in below):  # a cell that spans lines
+        last, below = rest, []
     below = [line for line in below if layout.delimiter in line]
     if block := "".join([block[:body], *last, *(below if len(below) == 1 else ())]):
         if block.count('"') % 2:
