@@ -1,6 +1,6 @@
 """Sampling and loopy propagation, beside bnlearn, PGMax, thrml and NumPy.
 
-bnlearn needs `Rscript` on the path. PGMax needs an old JAX, so it runs in the Python that
+bnlearn needs `Rscript` on the path. PGMax needs JAX 0.4, so it runs in the Python that
 PGMAX_PYTHON names.
 """
 
@@ -37,10 +37,12 @@ def contests():
         {"bnlearn": partial(bnlearn, query, "x")},
         near(0.01),
     )
-    yield Contest("bp", "300 x 300", partial(our_bp, 300), {"PGMax": pgmax}, near(1e-4), 120)
+    peers = {"PGMax": pgmax}
+    yield Contest("bp", "300 x 300", partial(our_bp, 300), peers, near(1e-4), 120, target=5)
     yield Contest("bp", "1024 x 1024", partial(our_bp, 1024), {}, near(1e-4))
-    peers = {"thrml": thrml, "NumPy checkerboard": checkerboard}
-    yield Contest("gibbs", "300 x 300", our_gibbs, peers, near(0.05), 150)
+    yield Contest("gibbs", "300 x 300", our_gibbs, {"thrml": thrml}, near(0.05), 150)
+    peers = {"NumPy checkerboard": checkerboard}
+    yield Contest("gibbs", "the same", our_gibbs, peers, near(0.05), 150, target=10)
 
 
 def share_low(answer):
