@@ -1,6 +1,7 @@
 """Gaussian fields against dense algebra, and PPCA against scikit-learn."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -97,3 +98,12 @@ def test_ppca_with_gaps_equals_its_network():
     np.testing.assert_allclose(result["x"].mean, model.impute(data), atol=1e-9)
     assert result.log_evidence == pytest.approx(500 * model.score(data))
     np.testing.assert_allclose(np.cov(model.sample(50_000, 0).T), model.get_covariance(), atol=0.1)
+
+
+@pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="reads Linux's page counts")
+def test_factorising_again_and_again_keeps_no_memory():
+    pages = []
+    for _ in range(12):
+        ss.GaussianField.grid((150, 150), ridge=0.1).log_determinant()
+        pages.append(int(Path("/proc/self/statm").read_text().split()[0]))
+    assert np.median(np.diff(pages)) < 1000
