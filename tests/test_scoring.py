@@ -84,6 +84,16 @@ def test_two_thousand_findings_do_not_underflow():
     assert model.predict_proba(cases, "C").iloc[0, 0] == pytest.approx(9 / 13)
 
 
+def test_findings_that_each_would_underflow_cancel_between_two_gaps():
+    sure = [[0.999, 0.001], [0.001, 0.999]]
+    signs = [ss.CPT(i, (0, 1), sure, ["copy" if i % 2 else "root"]) for i in range(800)]
+    pair = ss.CPT("root", (0, 1), [0.3, 0.7]), ss.CPT("copy", (0, 1), np.eye(2), ["root"])
+    model, case = ss.BayesNet([*pair, *signs]), pd.DataFrame([np.arange(800) % 2])
+    assert model.predict_proba(case, "copy").iloc[0].tolist() == pytest.approx([0.3, 0.7])
+    assert model.log_likelihood(case).item() == pytest.approx(400 * np.log(0.999 * 0.001))
+    assert model.impute(case)["root"].item() == 1
+
+
 def test_one_warning_names_the_impossible_rows():
     cases = pd.DataFrame({"lung": "yes", "either": ["no", "yes", "no"]}, ["a", "b", "c"])
     with pytest.warns(ss.DataWarning, match="2 rows.*row 'a'; row 'c'") as caught:

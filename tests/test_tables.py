@@ -233,3 +233,12 @@ def test_learn_saves_a_model_that_answers():
 def test_quoted_padding_is_dropped_and_a_last_cell_is_not(ending, remarks):
     Path("cases.csv").write_text(f'"smoke","remark"\n"no","ok"\n"yes",{ending}')
     assert ss.read_cases("cases.csv")["remark"].tolist() == remarks
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int64", "uint8", "Int64"])
+@pytest.mark.parametrize("values", [[0], [2, 0, 1], [0, 2], [1, 2], [0, -1], [0, 62], [0, 64]])
+def test_whole_numbers_are_counted_whether_or_not_they_run_from_zero(values, dtype):
+    cells = pd.Series(np.repeat(values, np.arange(len(values)) + 1)).astype(dtype)
+    node = ss.BayesNet.fit(ss.DAG([], ["x"]), cells.to_frame("x"), prior=0).node("x")
+    shares = cells.value_counts(normalize=True).to_dict()
+    assert dict(zip(node.states, node.table, strict=True)) == pytest.approx(shares)

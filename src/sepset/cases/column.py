@@ -17,6 +17,7 @@ _PLAIN = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 _DECIMAL_COMMA = re.compile(r"[-+]?(?:\d+|[1-9]\d{0,2}(?:[.\s]\d{3})+)(?:,\d+(?:[eE][-+]?\d+)?)?")
 _GLANCE = 200
+_MOST_CODES = 63  # one bit each
 
 
 def is_gap(value: Any) -> bool:
@@ -26,6 +27,17 @@ def is_gap(value: Any) -> bool:
 def as_labels(values: Any) -> list[Any]:
     """`values.tolist()`, which pandas is slow at for text."""
     return (np.asarray(values) if values.dtype.kind == "O" else values).tolist()
+
+
+def _count_of_codes(cells: Any) -> int | None:
+    """n if the cells are the numbers 0 to n - 1, each at least once, which need no hashing."""
+    if not isinstance(cells, pd.arrays.NumpyExtensionArray) or cells.dtype.kind != "i":
+        return None
+    numbers = np.asarray(cells)
+    if not len(numbers) or numbers.min() != 0 or numbers.max() >= _MOST_CODES:
+        return None
+    seen = int(np.bitwise_or.reduce(np.left_shift(1, numbers, dtype=np.int64)))
+    return seen.bit_length() if seen & (seen + 1) == 0 else None
 
 
 class Column:
@@ -39,6 +51,8 @@ class Column:
     def _factors(self) -> tuple[NDArray[Any], Any]:
         if self.is_declared:
             return self.cells.codes, self.cells.categories
+        if (count := _count_of_codes(self.cells)) is not None:
+            return np.asarray(self.cells), type(self.cells)(np.arange(count))
         try:
             return self.cells.factorize()
         except (TypeError, NotImplementedError) as error:

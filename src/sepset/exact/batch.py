@@ -195,7 +195,7 @@ def _scratch(network: Network, job: int) -> Scratch:
         work=ints(4 * count + factors),
         arena=np.empty(3 * MOST_CELLS),
         block=np.empty(MOST_CELLS),
-        weights=np.array([store.ones, 0 * store.ones]),
+        weights=np.empty((2, codes)),
         results=np.zeros(codes + len(store.entries) * (job == COUNTS)),
         digits=ints(count),
         chosen=ints(count),
