@@ -434,3 +434,22 @@ def test_findings_in_place_of_variables_are_refused(method):
         grid.marginals({(0, 0): 1}, method=method)
     with pytest.raises(ss.EvidenceError, match="at least one variable"):
         grid.marginals([], method=method)
+
+
+def test_a_large_grid_given_as_a_shuffled_graph_has_the_same_cut():
+    """Large enough to be renumbered, which evidence and the answer must not show."""
+    random, side = np.random.default_rng(0), 320
+    unary, names = random.random((side, side, 2)), random.permutation(side**2).reshape(side, side)
+    ends = [(names[:-1], names[1:]), (names[:, :-1], names[:, 1:])]
+    edges = random.permutation(np.vstack([np.stack(pair, -1).reshape(-1, 2) for pair in ends]))
+    factors = [
+        ss.Factors(names.reshape(-1, 1), energy=unary.reshape(-1, 2)),
+        ss.Factors(edges, energy=0.2 * (1 - np.eye(2))),
+    ]
+    expected = ss.GridMRF(unary, weights=0.2).most_probable(evidence={(0, 0): 1, (0, 1): 0})
+    evidence = {int(names[0, 0]): 1, int(names[0, 1]): 0}
+    found = ss.MarkovNet(np.full(side**2, 2), factors).most_probable(
+        None, evidence, method="graphcut"
+    )
+    assert found.energy == pytest.approx(expected.energy)
+    assert (found.positions[names] == expected.assignment).all()

@@ -1,5 +1,6 @@
 """Make a `Field` on an explicit graph, from a list of edges or from a network's factors."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -29,11 +30,25 @@ def is_pairwise(network: Network) -> bool:
     return not network.has_links and network.store.largest_arity <= 2
 
 
-def field_of(network: Network, evidence: Evidence, numbers: Any = None) -> Field:
-    """The network's energy given the evidence. Missing labels cost infinity, up to a common K.
+def field_of(network: Network, evidence: Evidence) -> Field:
+    """The network's energy given the evidence. Missing labels cost infinity, up to a common K."""
+    return _field(*_parts(network, evidence))
 
-    Each variable is the node of its own number, or of its number in `numbers`.
-    """
+
+def renumbered_field(
+    network: Network, evidence: Evidence, numbering: Callable[[], Any]
+) -> tuple[Field, Any]:
+    """Also returns each variable's node, which `numbering` finds meanwhile, or None for its own."""
+    jobs: list[Callable[[], Any]] = [numbering, lambda: _parts(network, evidence)]
+    numbers, (unary, scopes, *rest) = in_parallel(lambda i: jobs[i](), 2)
+    if numbers is not None:
+        unary[numbers] = unary.copy()
+        scopes = scopes._replace(items=numbers.astype(np.int64).take(scopes.items))
+    return _field(unary, scopes, *rest), numbers
+
+
+def _parts(network: Network, evidence: Evidence) -> tuple[Any, ...]:
+    """The arguments of `_field`."""
     store, weights = network.store.unweighted()
     if not is_pairwise(network):
         scope = store.scopes.at(int(store.scopes.lengths().argmax()))
@@ -63,21 +78,8 @@ def field_of(network: Network, evidence: Evidence, numbers: Any = None) -> Field
     used = np.flatnonzero(pair_of_table >= 0)
     tables = _square_tables(store, used, pair_of_table, labels)
     pair_of_table[used] = np.arange(len(used))
-    scopes = store.scopes
-    if numbers is not None:
-        scopes, unary[numbers] = (
-            scopes._replace(items=numbers.astype(np.int64).take(scopes.items)),
-            unary.copy(),
-        )
-    return _field(
-        unary,
-        scopes,
-        store.table_of,
-        pair_of_table,
-        tables,
-        weights,
-        constant - evidence.log_scale,
-    )
+    constant -= evidence.log_scale
+    return unary, store.scopes, store.table_of, pair_of_table, tables, weights, constant
 
 
 def _square_tables(store: FactorStore, used: Ints, a_factor_of: Ints, labels: int) -> Floats:

@@ -11,10 +11,11 @@ Numbers = NDArray[np.int32]
 
 _FEWEST_NODES = 100_000  # fewer fit in the cache anyway
 _GROWTH = 16  # of the clusters, from one pass over the edges to the next
+_FEWEST_ON_CYCLES = 0.001
 
 
 def local_numbers(scopes: Lists, count: int) -> Numbers | None:
-    """New numbers for the nodes that scopes of two join, or None if theirs are good enough.
+    """New numbers for the nodes that scopes of two join, or None if they would not help.
 
     Clusters are merged along edges up to ever larger sizes, and each keeps its members together.
     """
@@ -26,9 +27,14 @@ def local_numbers(scopes: Lists, count: int) -> Numbers | None:
     jit.expect(20 * scopes.length)
     leaders, following = np.full(count, -1, np.int32), np.arange(count, dtype=np.int32)
     between, numbers = np.empty((scopes.length, 2), np.int32), np.empty(count, np.int32)
-    left, most = _list_pairs(*scopes, between), _GROWTH
+    edges = left = _list_pairs(*scopes, between)
+    most = _GROWTH
     while most < count:
         left, most = _merge(between[:left], leaders, following, most), most * _GROWTH
+        # Many edges but no short cycles: the graph is like a random one, which no order suits.
+        on_cycles = edges - left - np.count_nonzero(leaders >= 0)
+        if left > count and on_cycles < _FEWEST_ON_CYCLES * edges:
+            return None
     _number(leaders, following, numbers)
     return numbers
 

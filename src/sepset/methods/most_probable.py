@@ -1,6 +1,7 @@
 """Choose how to find a model's most probable assignment."""
 
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from sepset.core.evidence import Evidence
 from sepset.core.explanation import Descent, Minimum, proves_optimal
 from sepset.core.field import Labelling
 from sepset.core.network import Network
-from sepset.core.pairwise import field_of, is_pairwise
+from sepset.core.pairwise import field_of, is_pairwise, renumbered_field
 from sepset.exact import maxima
 from sepset.graph.numbering import local_numbers
 from sepset.methods import labelling
@@ -72,9 +73,11 @@ def most_probable(
         found = exact_if_it_fits(network, evidence, budget) if method == "auto" else None
         return found or _icm(evidence, start, deadline)
     # Cuts are bound by the memory's latency. The other methods' results depend on the order.
-    cuts = method in ("graphcut", "auto") and (network.store.sizes == 2).all()
-    numbers = local_numbers(network.store.scopes, len(network.variables)) if cuts else None
-    field = field_of(network, evidence, numbers)
+    if method in ("graphcut", "auto") and (network.store.sizes == 2).all():
+        numbering = partial(local_numbers, network.store.scopes, len(network.variables))
+        field, numbers = renumbered_field(network, evidence, numbering)
+    else:
+        field, numbers = field_of(network, evidence), None
     tries_exact = method == "auto" and not labelling.one_cut_solves(field)
     if tries_exact and (found := exact_if_it_fits(network, evidence, budget)):
         return found
