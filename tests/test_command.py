@@ -158,6 +158,12 @@ def test_every_kind_of_model_is_answered_or_refused(make, name, finding):
         assert ran.status == 0 or (ran.status == 1 and ran.err.startswith("sepset: error"))
 
 
+def test_a_long_table_is_written_in_order_under_one_header():
+    assert sepset("sample", "asia", "-n", 30_000, "--seed", 0, "-o", "long.csv").status == 0
+    expected = ss.examples.asia().sample(30_000, seed=0)
+    assert ss.read_cases("long.csv").to_numpy().tolist() == expected.to_numpy().tolist()
+
+
 def test_an_output_is_named_last_or_by_option_but_not_twice():
     assert sepset("sample", "asia", "a.csv", "--seed", 0).status == 0
     assert sepset("sample", "asia", "--seed", 0, "-o", "b.csv").status == 0

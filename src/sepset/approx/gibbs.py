@@ -44,6 +44,8 @@ class BlockChain:
 
     def run(self, sweeps: int) -> Floats:
         tally = np.zeros(len(self.free[0]))
+        if not len(self.blocks[0].held):  # then a draw owes nothing to those before it
+            sweeps = 1
         for _ in range(sweeps):
             for block, free in zip(self.blocks, self.free, strict=True):
                 log_total, marginals = self.maker.resample(block, self.states, self.random)

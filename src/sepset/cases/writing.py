@@ -1,5 +1,6 @@
 """Write tables to CSV, TSV or Parquet, one batch at a time."""
 
+import math
 import sys
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -12,6 +13,9 @@ import pyarrow as pa
 from sepset.cases.formulas import escaped
 from sepset.core.errors import FormatError
 from sepset.core.files import replacing
+from sepset.core.threads import in_parallel
+
+_ROWS_PER_PIECE = 8192
 
 
 def write_table(batches: Iterable[pd.DataFrame], path: Path | None) -> None:
@@ -44,9 +48,15 @@ def _arrow(batch: pd.DataFrame, spell: Callable[[Any], str]) -> Any:
 def _write_delimited(delimiter: str, batches: Iterable[pd.DataFrame], file: BinaryIO) -> None:
     from pyarrow import csv
 
+    def text(table: Any, is_first: bool, piece: int) -> Any:
+        options = csv.WriteOptions(include_header=is_first and not piece, delimiter=delimiter)
+        sink = pa.BufferOutputStream()
+        csv.write_csv(table.slice(piece * _ROWS_PER_PIECE, _ROWS_PER_PIECE), sink, options)
+        return sink.getvalue()
+
     for number, batch in enumerate(batches):
-        options = csv.WriteOptions(include_header=number == 0, delimiter=delimiter)
-        csv.write_csv(_arrow(batch, escaped), file, options)
+        pieces = partial(text, _arrow(batch, escaped), number == 0)
+        file.writelines(in_parallel(pieces, max(1, math.ceil(len(batch) / _ROWS_PER_PIECE))))
 
 
 def _write_parquet(batches: Iterable[pd.DataFrame], file: BinaryIO) -> None:
