@@ -1,8 +1,11 @@
 """Subcommands as whole processes, beside the shortest script that does the job with a peer."""
 
+import contextlib
 import os
 import subprocess
 import sys
+import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +38,13 @@ graph.add_grid_edges(nodes, 2.0, maxflow.vonNeumann_structure(2, directed=True),
 graph.add_grid_tedges(nodes, 4.2 * ~seen, 4.2 * seen)
 graph.maxflow()
 Image.fromarray(graph.get_grid_segments(nodes)).save("out.png")"""
+FIRST_RUNS = (
+    "query model.bif",
+    "sample model.bif -n 200000 -o out.csv",
+    "predict model.bif cases.csv BP -o out.csv",
+    "learn cases.csv -o out.json",
+    "denoise noisy.png out.png",
+)
 
 
 def contests():
@@ -75,9 +85,20 @@ def contests():
     for side in (256, 4096):
         arguments = "denoise noisy.png out.png --beta 1 --eta 2.1"
         yield contest(f"denoise {side} x {side}", arguments, "PyMaxflow", DENOISE, side=side)
+    for arguments in FIRST_RUNS:
+        yield Contest("first-run", arguments, partial(first_runs, arguments), {}, None, 300)
 
 
-def process(command, network, rows, side):
+def first_runs(arguments):
+    """With an empty cache each time, so that what the job needs is compiled."""
+    network = "munin" if arguments.startswith("query") else "alarm"
+    command = [Path(sys.executable).with_name("sepset"), *arguments.split()]
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        for number in range(2):
+            yield process(command, network, 50_000, 1024, SEPSET_CACHE_DIR=f"cache{number}")
+
+
+def process(command, network, rows, side, **settings):
     from PIL import Image
 
     Path("model.bif").write_bytes(Path(plain_file(network)).read_bytes())
@@ -93,6 +114,6 @@ def process(command, network, rows, side):
     environment = {name: value for name, value in os.environ.items() if name not in unset}
     return lambda: (
         subprocess.run(
-            command, env=environment, capture_output=True, check=True, timeout=60
+            command, env=environment | settings, capture_output=True, check=True, timeout=60
         ).returncode
     )

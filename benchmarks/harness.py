@@ -112,7 +112,9 @@ def _time_calls(contender, digest, sender):
             del answer
             if len(times) > FEWEST_CALLS and sum(times[1:]) > SECONDS_OF_CALLS:
                 break
-        sender.send((times[1:], answers, 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
+        users = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
+        peak = 1024 * max(resource.getrusage(user).ru_maxrss for user in users)
+        sender.send((times[1:], answers, peak))
     except Exception as error:
         sender.send(f"{type(error).__name__}: {str(error)[:80]}")
 
