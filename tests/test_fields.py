@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.decomposition import PCA
 from test_gaussians import conditioned
 
@@ -47,6 +48,13 @@ def test_a_plane_is_filled_in_from_its_border(step):
     np.testing.assert_allclose(
         ss.GaussianField.grid(plane.shape).marginals(evidence=survey).mean, plane, atol=1e-8
     )
+
+
+@pytest.mark.parametrize("pairs", [1, 6000])  # the larger is sized up before it is factorised
+def test_a_singular_precision_is_refused_at_any_size(pairs):
+    matrix = sparse.block_diag([sparse.csr_array([[1.0, -1], [-1, 1]])] * pairs)
+    with pytest.raises(ss.ModelError, match="the precision is singular"):
+        ss.GaussianField(matrix).log_determinant()
 
 
 def test_a_bad_precision_is_refused():

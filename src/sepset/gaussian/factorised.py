@@ -10,9 +10,11 @@ from scipy.sparse import linalg
 
 from sepset.core import jit
 from sepset.core.arrays import Floats, Ints
+from sepset.core.errors import ModelError
 from sepset.core.jit import at
 
 _SINGULAR = 1e-13  # a pivot, on a unit diagonal
+_NOT_DEFINITE = "the precision matrix is not positive definite"
 _SYMMETRIC: dict[str, Any] = {
     "permc_spec": "MMD_AT_PLUS_A",
     "diag_pivot_thresh": 0.0,
@@ -44,15 +46,12 @@ class Factorised(NamedTuple):
         return values[self.ranks]
 
 
-def factorise(matrix: Any) -> Factorised | None:
-    """None if it is not positive definite. Without pivoting, its LU factors are L and D L'."""
-    try:
-        found = linalg.splu(matrix.T, **_SYMMETRIC)
-    except RuntimeError:
-        return None
+def factorise(matrix: Any) -> Factorised:
+    """Without pivoting, the LU factors are L and D L'. Raises unless it is positive definite."""
+    found = _super_lu(linalg.splu, matrix)
     pivots, lower = found.U.diagonal(), found.L
     if (found.perm_r != found.perm_c).any() or pivots.min() <= _SINGULAR:
-        return None
+        raise ModelError(_NOT_DEFINITE)
     lower.sort_indices()
     return Factorised(
         found.perm_c.astype(np.int64), pivots, lower.indptr, lower.indices, lower.data
@@ -62,10 +61,17 @@ def factorise(matrix: Any) -> Factorised | None:
 def factor_size(matrix: Any, most: int) -> int:
     """How many entries L would have, counted until they are over `most`."""
     # A factorisation that drops every entry is the quick way to SuperLU's order.
-    ranks = linalg.spilu(matrix.T, 1e300, 1, **_SYMMETRIC).perm_c.astype(np.int64)
+    ranks = _super_lu(linalg.spilu, matrix, 1e300, 1).perm_c.astype(np.int64)
     starts, items = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
     jit.expect(10 * len(items))
     return _count_fill(starts, items, ranks, ranks.argsort(), np.full(2 * len(ranks), -1), most)
+
+
+def _super_lu(method: Any, matrix: Any, *settings: float) -> Any:
+    try:
+        return method(matrix.T, *settings, **_SYMMETRIC)
+    except RuntimeError:  # a pivot is zero
+        raise ModelError(_NOT_DEFINITE) from None
 
 
 @jit.kernel

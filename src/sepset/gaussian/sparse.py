@@ -9,7 +9,7 @@ from scipy.sparse import linalg
 
 from sepset.core import jit, progress
 from sepset.core.arrays import Floats, Lists
-from sepset.core.errors import ModelError, TooLargeError
+from sepset.core.errors import TooLargeError
 from sepset.core.text import size_text
 from sepset.core.threads import interruptible
 from sepset.gaussian.factorised import Factorised, factor_size, factorise
@@ -48,9 +48,7 @@ class Precision:
                 f"the factors of this precision need more than max_memory, which is "
                 f"{size_text(self.max_memory)}; raise that, or give more evidence"
             )
-        if (factors := interruptible(lambda: factorise(self._matrix))) is None:
-            raise ModelError("the precision matrix is not positive definite")
-        return factors
+        return interruptible(lambda: factorise(self._matrix))
 
     def solve(self, rhs: Floats) -> Floats:
         """By conjugate gradients while they promise to be quicker than factorising."""
