@@ -198,7 +198,7 @@ def test_spins_are_not_taken_for_gaps():
 def test_a_cluster_gives_the_same_results_and_survives_a_lost_worker():
     cases = gappy(ASIA.sample(3000, seed=0), 0.2).astype("str")
     spread = dd.from_pandas(cases, npartitions=5)
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
         found = ASIA.predict_proba(spread, "lung").compute()
         pd.testing.assert_frame_equal(
