@@ -12,6 +12,7 @@ import numpy as np
 
 from benchmarks.exact import load, plain_file
 from benchmarks.harness import Contest, repeated
+from benchmarks.scaling import noisy_image
 
 AGRUM = "import pyagrum as gum\n"
 QUERY = f"""{AGRUM}network = gum.loadBN("model.bif")
@@ -105,10 +106,7 @@ def process(command, network, rows, side, **settings):
     if rows:
         load(network).sample(rows, seed=0).to_csv("cases.csv", index=False)
     if side:
-        rings = np.hypot(*np.indices((side, side))) // 40 % 2 > 0
-        Image.fromarray(rings ^ (np.random.default_rng(0).random(rings.shape) < 0.1)).save(
-            "noisy.png"
-        )
+        Image.fromarray(noisy_image(np.random.default_rng(0), side**2)).save("noisy.png")
     # pip writes bytecode when it installs.
     unset = "SEPSET_JIT", "PYTHONDONTWRITEBYTECODE"
     environment = {name: value for name, value in os.environ.items() if name not in unset}

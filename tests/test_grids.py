@@ -311,19 +311,23 @@ def test_flows_that_travel_far_equal_scipys(strips, as_graph):
         np.testing.assert_array_equal(found.positions.ravel(), labels.ravel())
 
 
-def test_a_large_graph_in_a_scrambled_order_gets_the_grids_labels():
+@pytest.mark.parametrize(
+    ("shuffles_edges", "seen"), [(False, {(5, 5): 1}), (True, {(0, 0): 1, (0, 1): 0})]
+)
+def test_a_large_graph_in_a_scrambled_order_gets_the_grids_labels(shuffles_edges, seen):
     random, side = np.random.default_rng(0), 320
     unary, names = random.random((side, side, 2)), random.permutation(side**2).reshape(side, side)
     pairs = (names[:-1], names[1:]), (names[:, :-1], names[:, 1:])
     edges = np.vstack([np.stack(pair, -1).reshape(-1, 2) for pair in pairs])
+    edges = random.permutation(edges) if shuffles_edges else edges
     factors = (
         ss.Factors(names.reshape(-1, 1), energy=unary.reshape(-1, 2)),
         ss.Factors(edges, energy=0.2 * (1 - np.eye(2))),
     )
     found = ss.MarkovNet(np.full(side**2, 2), factors).most_probable(
-        None, {int(names[5, 5]): 1}, method="graphcut"
+        None, {int(names[cell]): label for cell, label in seen.items()}, method="graphcut"
     )
-    expected = ss.GridMRF(unary, weights=0.2).most_probable(None, {(5, 5): 1})
+    expected = ss.GridMRF(unary, weights=0.2).most_probable(None, seen)
     np.testing.assert_array_equal(found.positions[names], expected.assignment)
     assert found.energy == approx(expected.energy)
 
@@ -434,22 +438,3 @@ def test_findings_in_place_of_variables_are_refused(method):
         grid.marginals({(0, 0): 1}, method=method)
     with pytest.raises(ss.EvidenceError, match="at least one variable"):
         grid.marginals([], method=method)
-
-
-def test_a_large_grid_given_as_a_shuffled_graph_has_the_same_cut():
-    """Large enough to be renumbered, which evidence and the answer must not show."""
-    random, side = np.random.default_rng(0), 320
-    unary, names = random.random((side, side, 2)), random.permutation(side**2).reshape(side, side)
-    ends = [(names[:-1], names[1:]), (names[:, :-1], names[:, 1:])]
-    edges = random.permutation(np.vstack([np.stack(pair, -1).reshape(-1, 2) for pair in ends]))
-    factors = [
-        ss.Factors(names.reshape(-1, 1), energy=unary.reshape(-1, 2)),
-        ss.Factors(edges, energy=0.2 * (1 - np.eye(2))),
-    ]
-    expected = ss.GridMRF(unary, weights=0.2).most_probable(evidence={(0, 0): 1, (0, 1): 0})
-    evidence = {int(names[0, 0]): 1, int(names[0, 1]): 0}
-    found = ss.MarkovNet(np.full(side**2, 2), factors).most_probable(
-        None, evidence, method="graphcut"
-    )
-    assert found.energy == pytest.approx(expected.energy)
-    assert (found.positions[names] == expected.assignment).all()

@@ -4,7 +4,7 @@ import numpy as np
 
 from sepset.core import jit
 from sepset.core.arrays import Floats, Ints
-from sepset.core.random import new_key, pick, uniform
+from sepset.core.random import new_key, pick, to_chances, uniform
 
 
 class ClusterChain:
@@ -68,20 +68,8 @@ def _relabel(
     for node in range(count):
         leader = leaders[node]
         if leader == node:
-            _to_chances(shares[node])
+            to_chances(shares[node], labels, 1.0)
             states[node] = pick(shares[node], labels, 1.0, uniform(key, node))
         states[node] = states[leader]
         for label in range(labels):
             tally[node, label] += shares[leader, label]
-
-
-@jit.helper
-def _to_chances(costs: Floats) -> None:
-    least, total = np.inf, 0.0
-    for cost in costs:
-        least = min(least, cost)
-    for label in range(len(costs)):
-        costs[label] = np.exp(least - costs[label])
-        total += costs[label]
-    for label in range(len(costs)):
-        costs[label] /= total

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sepset.core import jit
 from sepset.core.arrays import Floats, Ints
 from sepset.core.local import FORBIDDEN, LocalFactors, local_energies
-from sepset.core.random import pick, uniform
+from sepset.core.random import pick, to_chances, uniform
 
 
 @jit.helper
@@ -17,14 +17,8 @@ def _draw_state(
     factors: LocalFactors, states: Ints, v: int, weights: Floats, chance: float, coldness: float
 ) -> float:
     """Set the variable's state and return its chance. The distribution is left in `weights`."""
-    size, least, total = local_energies(factors, states, v, weights), np.inf, 0.0
-    for state in range(size):
-        least = min(least, weights[state])
-    for state in range(size):
-        weights[state] = np.exp(coldness * (least - weights[state]))
-        total += weights[state]
-    for state in range(size):
-        weights[state] /= total
+    size = local_energies(factors, states, v, weights)
+    to_chances(weights, size, coldness)
     states[v] = pick(weights, size, 1.0, chance)
     return weights[states[v]]
 

@@ -8,6 +8,7 @@ from sepset.core.deadline import Deadline
 from sepset.core.estimate import Estimate
 from sepset.core.jit import at
 from sepset.core.local import LocalFactors, local_factors
+from sepset.core.random import to_chances
 from sepset.core.store import FactorStore
 
 TOLERANCE = 1e-6  # of the largest change in a normalised message or belief
@@ -191,16 +192,12 @@ def _update_variables(
                     costs[state] += chance * energy if energy < np.inf else energy
                 cell += 1
                 more = _advance(factors, first, last - first, digits)
-        least, total = np.inf, 0.0
         for state in range(size):
-            least = min(least, costs[state])
             if probs[codes + state] > 0:
                 gain += probs[codes + state] * (costs[state] + np.log(probs[codes + state]))
-        for state in range(size):
-            costs[state] = np.exp(least - costs[state])
-            total += costs[state]
+        least, total = to_chances(costs, size, 1.0)
         gain += np.log(total) - least
         for state in range(size):
-            change = max(change, abs(costs[state] / total - probs[codes + state]))
-            probs[codes + state] = costs[state] / total
+            change = max(change, abs(costs[state] - probs[codes + state]))
+            probs[codes + state] = costs[state]
     return change, gain

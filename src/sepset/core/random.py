@@ -35,6 +35,20 @@ def uniform(key: int, counter: int) -> float:
 
 
 @jit.helper
+def to_chances(costs: Floats, count: int, coldness: float) -> tuple[float, float]:
+    """Turn the first `count` costs into chances. Returns the least, and the total divided out."""
+    least, total = np.inf, 0.0
+    for index in range(count):
+        least = min(least, costs[index])
+    for index in range(count):
+        costs[index] = np.exp(coldness * (least - costs[index]))
+        total += costs[index]
+    for index in range(count):
+        costs[index] /= total
+    return least, total
+
+
+@jit.helper
 def pick(weights: Floats, count: int, total: float, chance: float) -> int:
     """The index at which the running sum passes `chance * total`. Its weight is never zero."""
     left, chosen = chance * total, 0

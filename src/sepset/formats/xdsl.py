@@ -45,17 +45,17 @@ def read(source: Source) -> Parsed:
             if attribute(note, "id") == "sepset_names":
                 notes[name] = text_of(note)
     for node in nodes:
-        name, place = attribute(node, "id"), node
-        parents = found.family(place, text_of(node, "parents").split())
+        name = attribute(node, "id")
+        parents = found.family(node, text_of(node, "parents").split())
         if node.tag == "noisymax":
             _add_noisy(found, node, name, parents)
             continue
-        shape = found.shape(place, name, parents)
+        shape = found.shape(node, name, parents)
         if node.tag == "cpt":
-            table = found.array(place, text_of(node, "probabilities"), shape)
+            table = found.array(node, text_of(node, "probabilities"), shape)
         else:
-            table = found.certain(place, name, shape, [*text_of(node, "resultingstates").split()])
-        found.table(place, name, parents, table)
+            table = found.certain(node, name, shape, [*text_of(node, "resultingstates").split()])
+        found.table(node, name, parents, table)
     # Nodes may be inside submodels.
     shown = (each for extensions in root.findall("extensions") for each in extensions.iter("node"))
     boxes = {name: each for each in shown if (name := attribute(each, "id")) in found.states}
@@ -79,25 +79,25 @@ def _states(node: Element) -> list[str]:
 
 def _add_noisy(found: Declarations, node: Element, name: str, parents: list[str]) -> None:
     """States go from strongest to absent. A parent's rows are in the order of its strengths."""
-    place, states = node, found.states[name].values
+    states = found.states[name].values
     sizes = [len(found.states[parent]) for parent in parents]
-    strengths = found.numbers(place, text_of(node, "strengths"), sum(sizes))
-    numbers = found.numbers(place, text_of(node, "parameters"), (sum(sizes) + 1) * len(states))
+    strengths = found.numbers(node, text_of(node, "strengths"), sum(sizes))
+    numbers = found.numbers(node, text_of(node, "parameters"), (sum(sizes) + 1) * len(states))
     rows, effects, first = np.reshape(numbers, (-1, len(states)))[:, ::-1], {}, 0
     if not ((rows >= 0) & (rows <= 1)).all():
-        raise found.source.error(place, f"the parameters of {name!r} must be probabilities")
+        raise found.source.error(node, f"the parameters of {name!r} must be probabilities")
     for parent, size in zip(parents, sizes, strict=True):
         order = strengths[first : first + size]
         if sorted(order) != list(range(size)) or parent in effects:
             raise found.source.error(
-                place, f"the strengths of {name!r} must order each parent's states once"
+                node, f"the strengths of {name!r} must order each parent's states once"
             )
         effects[parent] = rows[first : (first := first + size)][np.argsort(order)]
     if math.prod(sizes[:32]) * len(states) > _MOST_EXPANDED or len(sizes) > 16:
-        found.node(place, NoisyMax(name, states[::-1], effects, rows[-1]))
+        found.node(node, NoisyMax(name, states[::-1], effects, rows[-1]))
     else:
-        found.shape(place, name, parents)
-        found.table(place, name, parents, reduce(raised_by, effects.values(), rows[-1])[..., ::-1])
+        found.shape(node, name, parents)
+        found.table(node, name, parents, reduce(raised_by, effects.values(), rows[-1])[..., ::-1])
 
 
 def title_text(title: str) -> str:

@@ -9,7 +9,7 @@ from sepset.core.jit import at, wide
 
 Numbers = NDArray[np.int32]
 
-_FEWEST_NODES = 100_000  # fewer fit in the cache anyway
+FEWEST_NODES = 100_000  # worth numbering; fewer fit in the cache anyway
 _GROWTH = 16  # of the clusters, from one pass over the edges to the next
 _FEWEST_ON_CYCLES = 0.001
 
@@ -22,7 +22,7 @@ def local_numbers(scopes: Lists, count: int) -> Numbers | None:
     sample = np.arange(0, scopes.length, 1 + scopes.length // 1000)
     firsts = scopes.starts[sample[scopes.starts[sample + 1] - scopes.starts[sample] == 2]]
     gaps = np.abs(scopes.items[firsts] - scopes.items[firsts + 1])
-    if count < _FEWEST_NODES or not len(gaps) or np.median(gaps) < count / _GROWTH:
+    if not len(gaps) or np.median(gaps) < count / _GROWTH:
         return None
     jit.expect(20 * scopes.length)
     leaders, following = np.full(count, -1, np.int32), np.arange(count, dtype=np.int32)

@@ -17,7 +17,7 @@ from sepset.core.field import Labelling
 from sepset.core.network import Network
 from sepset.core.pairwise import field_of, is_pairwise, renumbered_field
 from sepset.exact import maxima
-from sepset.graph.numbering import local_numbers
+from sepset.graph.numbering import FEWEST_NODES, local_numbers
 from sepset.methods import labelling
 from sepset.methods.budget import Budget, exactly
 from sepset.methods.marginals import log_partition_bounds, warn_if_unconverged
@@ -73,8 +73,9 @@ def most_probable(
         found = exact_if_it_fits(network, evidence, budget) if method == "auto" else None
         return found or _icm(evidence, start, deadline)
     # Cuts are bound by the memory's latency. The other methods' results depend on the order.
-    if method in ("graphcut", "auto") and (network.store.sizes == 2).all():
-        numbering = partial(local_numbers, network.store.scopes, len(network.variables))
+    sizes = network.store.sizes
+    if method in ("graphcut", "auto") and len(sizes) >= FEWEST_NODES and (sizes == 2).all():
+        numbering = partial(local_numbers, network.store.scopes, len(sizes))
         field, numbers = renumbered_field(network, evidence, numbering)
     else:
         field, numbers = field_of(network, evidence), None
